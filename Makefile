@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: test lint test-tools demo lock binary deb bench bench-diagnosis soak docs
+
+test: $(INSTALLED)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-tools:
+	tests/programs/install
+
+demo: $(INSTALLED)
+	$(BIN)/jaeger-ai-gateway demo $(ARGS)
+
+binary: $(INSTALLED)
+	packaging/build-binary $(BIN)
+
+deb: binary
+	packaging/build-deb $(BIN)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.bench.speed $(ARGS)
+
+bench-diagnosis: $(INSTALLED)
+	$(BIN)/python -m tests.bench.diagnosis $(ARGS)
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.soak $(ARGS)
+
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.support.tool_reference > docs/tools.md
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml --output-file requirements.lock
+
+$(INSTALLED): requirements.lock
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

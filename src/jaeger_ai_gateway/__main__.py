@@ -1,0 +1,3 @@
+from jaeger_ai_gateway.cli.main import main
+
+raise SystemExit(main())

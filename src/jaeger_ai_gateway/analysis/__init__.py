@@ -1,0 +1,1 @@
+"""Pure functions over traces: no I/O, no MCP."""

@@ -1,0 +1,1 @@
+"""Commands. Each is imported only when it runs, so that `--help` is quick."""

@@ -1,0 +1,1 @@
+"""The configuration: frozen classes, loading and validation."""

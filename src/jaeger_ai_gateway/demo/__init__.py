@@ -1,0 +1,1 @@
+"""Generated traces of a small shop."""

@@ -1,0 +1,1 @@
+"""The gateway's own logs, spans and metrics."""

@@ -1,0 +1,1 @@
+"""Turns what people, models and peers send into typed values, or into an error that names the cause."""

@@ -1,0 +1,98 @@
+"""Builds attrs classes from decoded JSON or YAML: configuration, tool arguments and chat requests.
+
+Null is the same as an absent key. A class checks fields against each other by raising `InvalidInput` in
+`__attrs_post_init__`, and lets unknown keys pass by setting `ignores_unknown_keys`.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+import attrs
+import cattrs
+from cattrs.cols import homogenous_tuple_structure_factory, mapping_structure_factory
+from cattrs.gen import make_dict_structure_fn
+
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.parsing.forms import Form, parse_boolean, parse_integer, parse_number, parse_text, shape_of
+from jaeger_ai_gateway.parsing.text import clipped, nearest, quoted
+
+T = TypeVar("T")
+_Hook = Callable[[Any, Any], Any]
+
+_MAX_REPORTED = 5
+
+
+def structure(data: object, cls: type[T]) -> T:
+    """Raises `InvalidInput`, naming the path of each key at fault."""
+    try:
+        return _converter.structure(data, cls)
+    except (cattrs.BaseValidationError, InvalidInput) as error:
+        raise InvalidInput("; ".join(islice(_problems(error, ""), _MAX_REPORTED))) from None
+
+
+def form_of(annotation: Any) -> Form | None:
+    if get_origin(annotation) is not Annotated:
+        return None
+    return next((extra for extra in get_args(annotation)[1:] if isinstance(extra, Form)), None)
+
+
+def _problems(error: BaseException, path: str) -> Iterator[str]:
+    if isinstance(error, cattrs.ClassValidationError | cattrs.IterableValidationError):
+        located, unlocated = error.group_exceptions()
+        for inner, note in located:
+            step = note.name if isinstance(note, cattrs.AttributeValidationNote) else note.index
+            inner_path = f"{path}[{step}]" if isinstance(step, int) else f"{path}.{clipped(step, 80)}".lstrip(".")
+            yield from _problems(inner, inner_path)
+        for inner in unlocated:
+            yield from _problems(inner, path)
+    elif isinstance(error, KeyError):
+        yield f"{path}: is required"
+    elif isinstance(error, InvalidInput):
+        yield f"{path}: {error}" if path else str(error)
+    else:
+        raise error
+
+
+def _expect(value: Any, kind: type) -> Any:
+    if not isinstance(value, kind):
+        raise InvalidInput(f"must be {shape_of(kind())}, not {shape_of(value)}")
+    return value
+
+
+def _class_hook(cls: type[Any]) -> _Hook:
+    build = make_dict_structure_fn(cls, _converter)
+    names = attrs.fields_dict(cls).keys()
+    is_strict = not getattr(cls, "ignores_unknown_keys", False)
+
+    def hook(data: Any, _: Any) -> Any:
+        unknown = [key for key in _expect(data, dict) if key not in names] if is_strict else []
+        if unknown:
+            raise InvalidInput(f"unknown key {quoted(unknown[0])}; the nearest is {nearest(str(unknown[0]), names)!r}")
+        return build({key: value for key, value in _expect(data, dict).items() if value is not None}, cls)
+
+    return hook
+
+
+def _collection_hook(annotation: Any) -> _Hook:
+    # Left alone, cattrs would take a string as a list of its characters.
+    is_sequence = get_origin(annotation) is tuple
+    factory = homogenous_tuple_structure_factory if is_sequence else mapping_structure_factory
+    build: _Hook = factory(annotation, _converter)
+    return lambda data, _: build(_expect(data, list if is_sequence else dict), annotation)
+
+
+def _form_hook(annotation: Any) -> _Hook:
+    form = form_of(annotation)
+    assert form is not None
+    return lambda value, _: form.parse(value)
+
+
+_converter = cattrs.Converter()
+_converter.register_structure_hook(str, lambda value, _: parse_text(value))
+_converter.register_structure_hook(int, lambda value, _: parse_integer(value))
+_converter.register_structure_hook(float, lambda value, _: parse_number(value))
+_converter.register_structure_hook(bool, lambda value, _: parse_boolean(value))
+_converter.register_structure_hook_factory(attrs.has, _class_hook)
+_converter.register_structure_hook_factory(lambda cls: get_origin(cls) in (tuple, dict), _collection_hook)
+_converter.register_structure_hook_factory(lambda annotation: form_of(annotation) is not None, _form_hook)

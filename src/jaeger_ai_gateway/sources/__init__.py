@@ -1,0 +1,1 @@
+"""Where traces come from: Jaeger or exported files."""

@@ -1,0 +1,1 @@
+"""The router, the catalog, and the telemetry, UI and external tools."""

@@ -1,0 +1,1 @@
+"""The telemetry tools, one per module. `tools/catalog.py` lists them."""

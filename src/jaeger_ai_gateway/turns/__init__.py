@@ -1,0 +1,1 @@
+"""The turn: one chat request, with one ACP session."""

@@ -1,0 +1,1 @@
+"""The HTTP handler, with one module per endpoint."""

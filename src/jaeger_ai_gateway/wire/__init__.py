@@ -1,0 +1,1 @@
+"""Wire-level code that the gateway and the sidecars share."""
