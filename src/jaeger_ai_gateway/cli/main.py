@@ -9,6 +9,7 @@ from jaeger_ai_gateway.cli import exit_codes
 from jaeger_ai_gateway.cli.errors import CommandError
 from jaeger_ai_gateway.cli.parser import PROGRAM, build_parser
 from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.wire.failures import CannotListen, first_error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,10 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         exit_code: int = importlib.import_module(f"{__package__}.{options.command}").run(options)
     except* KeyboardInterrupt:
         exit_code = exit_codes.INTERRUPTED
-    except* (CommandError, InvalidInput) as errors:
-        error: BaseException = errors
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+    except* (CommandError, InvalidInput, CannotListen) as errors:
+        error = first_error(errors)
         print(f"{PROGRAM}: {error}", file=sys.stderr)
-        exit_code = error.exit_code if isinstance(error, CommandError) else exit_codes.BAD_CONFIG
+        usual = exit_codes.UNAVAILABLE if isinstance(error, CannotListen) else exit_codes.BAD_CONFIG
+        exit_code = error.exit_code if isinstance(error, CommandError) else usual
     return exit_code

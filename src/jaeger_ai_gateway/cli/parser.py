@@ -59,3 +59,6 @@ def _add_gateway(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--url", metavar="URL", help="the gateway (default: http://127.0.0.1:16690)")
     where.add_argument("--config", metavar="FILE", help="find the gateway from its configuration")
     parser.add_argument("--token-file", metavar="FILE", help="a file that holds the bearer token")
+    parser.add_argument(
+        "--header", metavar="NAME:VALUE", action="append", default=[], help="a header to send, such as a tenant's"
+    )

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _Hook = Callable[[Any, Any], Any]
 
 _MAX_REPORTED = 5
+_COLLECTIONS: tuple[object, ...] = (tuple, dict)
 
 
 def structure(data: object, cls: type[T]) -> T:
@@ -66,10 +67,11 @@ def _class_hook(cls: type[Any]) -> _Hook:
     is_strict = not getattr(cls, "ignores_unknown_keys", False)
 
     def hook(data: Any, _: Any) -> Any:
-        unknown = [key for key in _expect(data, dict) if key not in names] if is_strict else []
+        given = {} if data is None else _expect(data, dict)
+        unknown = [key for key in given if key not in names] if is_strict else []
         if unknown:
             raise InvalidInput(f"unknown key {quoted(unknown[0])}; the nearest is {nearest(str(unknown[0]), names)!r}")
-        return build({key: value for key, value in _expect(data, dict).items() if value is not None}, cls)
+        return build({key: value for key, value in given.items() if value is not None}, cls)
 
     return hook
 
@@ -94,5 +96,5 @@ _converter.register_structure_hook(int, lambda value, _: parse_integer(value))
 _converter.register_structure_hook(float, lambda value, _: parse_number(value))
 _converter.register_structure_hook(bool, lambda value, _: parse_boolean(value))
 _converter.register_structure_hook_factory(attrs.has, _class_hook)
-_converter.register_structure_hook_factory(lambda cls: get_origin(cls) in (tuple, dict), _collection_hook)
+_converter.register_structure_hook_factory(lambda cls: get_origin(cls) in _COLLECTIONS, _collection_hook)
 _converter.register_structure_hook_factory(lambda annotation: form_of(annotation) is not None, _form_hook)

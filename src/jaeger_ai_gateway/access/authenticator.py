@@ -1,0 +1,71 @@
+"""From a request's credentials to a `Caller`."""
+
+import hashlib
+import ipaddress
+from collections.abc import Mapping
+
+from starlette.datastructures import Headers
+
+from jaeger_ai_gateway.access.caller import Caller
+from jaeger_ai_gateway.access.errors import NotAuthenticated
+from jaeger_ai_gateway.config.auth import JwtAuth, ProxyAuth
+from jaeger_ai_gateway.config.schema import Config
+
+_MAX_NAME_LENGTH = 256
+
+
+class Authenticator:
+    def __init__(self, config: Config) -> None:
+        self._auth = auth = config.required_auth
+        # Looked up by digest, so that the time taken says nothing about a token.
+        self._tokens = {_digest(entry.token): entry for entry in auth.tokens} if auth else {}
+        self._verifier = None
+        if auth and auth.jwt:
+            from jaeger_ai_gateway.access.jwt_verifier import JwtVerifier  # Slow to import, and often unused.
+
+            self._verifier = JwtVerifier(auth.jwt)
+
+    async def identify(self, token: str, headers: Headers, peer_host: str) -> Caller:
+        """Raises `NotAuthenticated` or `IssuerUnavailable`. The caller has no tenant yet."""
+        auth = self._auth
+        if auth is None:
+            return Caller()
+        if entry := self._tokens.get(_digest(token)):
+            return Caller(
+                name=entry.name, method="token", scopes=frozenset(entry.scopes), tenants=entry.tenants or None
+            )
+        # Before a JWT: single sign-on proxies pass on tokens that are meant for themselves or for Jaeger.
+        if auth.proxy and (caller := _behind_proxy(auth.proxy, headers, peer_host)):
+            return caller
+        if token.count(".") == 2 and auth.jwt and self._verifier:
+            return _from_claims(auth.jwt, await self._verifier.claims(token))
+        raise NotAuthenticated("the token is not valid" if token else "a bearer token is required")
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
+def _behind_proxy(proxy: ProxyAuth, headers: Headers, peer_host: str) -> Caller | None:
+    # Two values mean that the proxy added its own to one that the client made up.
+    names = headers.getlist(proxy.header)
+    peer = ipaddress.ip_address(peer_host)
+    peer = getattr(peer, "ipv4_mapped", None) or peer
+    if len(names) != 1 or not 0 < len(names[0]) <= _MAX_NAME_LENGTH or not any(peer in net for net in proxy.addresses):
+        return None
+    return Caller(name=names[0], method="proxy", scopes=frozenset(proxy.scopes), tenants=proxy.tenants or None)
+
+
+def _from_claims(config: JwtAuth, claims: Mapping[str, object]) -> Caller:
+    return Caller(
+        name=str(claims["sub"]),
+        method="jwt",
+        scopes=frozenset(_words(claims.get(config.scopes_claim))),
+        tenants=_words(claims.get(config.tenants_claim)) if config.tenants_claim else None,
+    )
+
+
+def _words(claim: object) -> tuple[str, ...]:
+    """Issuers write a set as a list or as one string."""
+    words = claim.split() if isinstance(claim, str) else claim if isinstance(claim, list) else []
+    return tuple(word for word in words if isinstance(word, str))

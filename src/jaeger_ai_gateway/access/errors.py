@@ -1,0 +1,10 @@
+class NotAuthenticated(Exception):
+    """The request's credentials are missing or not accepted. The message holds none of them."""
+
+
+class Forbidden(Exception):
+    """The caller is known, and may not do this."""
+
+
+class IssuerUnavailable(Exception):
+    """A token could not be checked, through no fault of the caller."""

@@ -1,0 +1,24 @@
+from argparse import Namespace
+from functools import partial
+
+import trio
+
+from jaeger_ai_gateway.cli import exit_codes
+from jaeger_ai_gateway.config.loading import load_config
+from jaeger_ai_gateway.daemon.process import run_daemon
+from jaeger_ai_gateway.daemon.stdio import serve_stdio
+
+
+def run(options: Namespace) -> int:
+    overrides = {
+        "listen": options.listen,
+        "jaeger.url": options.jaeger_url,
+        "traces": options.traces or ([] if options.jaeger_url else None),
+        "ai.agent_url": options.agent_url,
+    }
+    load = partial(load_config, options.config, overrides)
+    if options.stdio:
+        trio.run(serve_stdio, load())
+    else:
+        trio.run(run_daemon, load)
+    return exit_codes.SUCCESS

@@ -1,0 +1,81 @@
+"""The `auth` block: how callers prove who they are."""
+
+import ipaddress
+import re
+from typing import Annotated, Literal
+
+import attrs
+
+from jaeger_ai_gateway.config.fields import HeaderName, HeaderValue, HttpUrl
+from jaeger_ai_gateway.config.tls import ClientTls
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.parsing.forms import Form, text_form
+from jaeger_ai_gateway.parsing.structuring import structure
+from jaeger_ai_gateway.parsing.text import quoted
+
+
+def _scope(text: str) -> str:
+    if not re.fullmatch(r"[\w.:/-]+", text, re.ASCII):
+        raise InvalidInput(f"{quoted(text)} is not a scope; use letters, digits and _ . : / -")
+    return text
+
+
+def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    try:
+        return ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        raise InvalidInput(f"{quoted(text)} is not an IP address or a network such as 10.0.0.0/8") from None
+
+
+Scope = Annotated[str, text_form(_scope)]
+Network = Annotated[ipaddress.IPv4Network | ipaddress.IPv6Network, text_form(_network)]
+
+_USUAL_SCOPES = ("telemetry", "chat")
+
+
+@attrs.frozen(kw_only=True)
+class StaticToken:
+    name: str
+    token: HeaderValue = attrs.field(repr=False)
+    scopes: tuple[Scope, ...] = _USUAL_SCOPES
+    tenants: tuple[str, ...] = ()
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.name and self.token):
+            raise InvalidInput("name and token must not be empty")
+
+
+@attrs.frozen(kw_only=True)
+class JwtAuth:
+    issuer: str
+    audience: str
+    jwks_url: HttpUrl
+    scopes_claim: str = "scope"
+    tenants_claim: str = ""
+    tls: ClientTls = ClientTls()
+
+
+@attrs.frozen(kw_only=True)
+class ProxyAuth:
+    header: HeaderName
+    addresses: tuple[Network, ...]
+    scopes: tuple[Scope, ...] = _USUAL_SCOPES
+    tenants: tuple[str, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Auth:
+    tokens: tuple[StaticToken, ...] = ()
+    jwt: JwtAuth | None = None
+    proxy: ProxyAuth | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.tokens or self.jwt or self.proxy):
+            raise InvalidInput("needs tokens, jwt or proxy; write `auth: none` to let everybody in")
+        if len({entry.token for entry in self.tokens}) < len(self.tokens):
+            raise InvalidInput("two entries of tokens have the same token")
+
+
+AuthOrNone = Annotated[
+    Auth | Literal["none"], Form(lambda value: "none" if str(value).lower() == "none" else structure(value, Auth))
+]

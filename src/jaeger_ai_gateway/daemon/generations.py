@@ -1,0 +1,49 @@
+"""Builds a generation from a configuration, and closes it."""
+
+import attrs
+
+from jaeger_ai_gateway.access.authenticator import Authenticator
+from jaeger_ai_gateway.config.schema import Config
+from jaeger_ai_gateway.sources.cache import Cache, CachedSource
+from jaeger_ai_gateway.sources.exports import read_exports
+from jaeger_ai_gateway.sources.files import FileSource
+from jaeger_ai_gateway.sources.jaeger import JaegerSource
+from jaeger_ai_gateway.sources.jaeger_http import JaegerHttp
+from jaeger_ai_gateway.sources.source import TraceSource
+from jaeger_ai_gateway.tools.external.server import ExternalTools
+from jaeger_ai_gateway.tools.skills import load_skills
+from jaeger_ai_gateway.traces.masking import Masker
+from jaeger_ai_gateway.web.gateway import Generation
+from jaeger_ai_gateway.wire.http import http_client
+
+
+def build_generation(config: Config) -> Generation:
+    """Reads every file that the configuration names, and opens no connection. Raises `InvalidInput`."""
+    limits = config.limits
+    masker = Masker(**attrs.asdict(config.redaction))
+    jaeger_client = http_client(config.jaeger.url, config.jaeger.tls.context())
+    cache = Cache(limits.cache_size)
+    source: TraceSource
+    if config.traces:
+        source = FileSource(read_exports(config.traces, masker, limits.trace_file_size))
+    else:
+        source = CachedSource(
+            JaegerSource(JaegerHttp(jaeger_client, config.jaeger, masker, limits.jaeger_response_size)), cache
+        )
+    return Generation(
+        config=config,
+        tls=config.tls.context(),
+        authenticator=Authenticator(config),
+        masker=masker,
+        skills=load_skills(config.ai.mcp.skills_dir),
+        source=source,
+        cache=cache,
+        jaeger_client=jaeger_client,
+        external={name: ExternalTools(name, server) for name, server in config.external_servers.items()},
+    )
+
+
+async def close_generation(generation: Generation) -> None:
+    await generation.jaeger_client.aclose()
+    for server in generation.external.values():
+        await server.aclose()

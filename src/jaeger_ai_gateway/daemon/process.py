@@ -1,0 +1,96 @@
+"""The gateway as a process: signals, logs, telemetry, the watchdog and a hard deadline for leaving."""
+
+import gc
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+
+import structlog
+import trio
+from opentelemetry import metrics
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
+from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
+
+from jaeger_ai_gateway.config.schema import Config
+from jaeger_ai_gateway.daemon import systemd
+from jaeger_ai_gateway.daemon.generations import build_generation
+from jaeger_ai_gateway.daemon.service import LAST_REQUESTS_SECONDS, Service
+from jaeger_ai_gateway.observability.export import exporting_spans, own_resource
+from jaeger_ai_gateway.observability.logs import set_up_logs
+from jaeger_ai_gateway.traces.masking import Masker
+
+# With the default grace, the process is gone 38 s after SIGTERM at the latest.
+_FLUSH_SECONDS = 5.0
+
+_log = structlog.get_logger()
+
+
+async def run_daemon(load: Callable[[], Config], on_started: Callable[[Service], None] = lambda _: None) -> None:
+    """Serves until SIGTERM or SIGINT. SIGHUP calls `load` again. Raises `InvalidInput` or `CannotListen` at start."""
+    config = load()
+    with prepared_process(config):
+        service = Service(build_generation(config))
+        gc.freeze()  # Modules and trace files stay for good, so no collection needs to look at them.
+        with (
+            trio.open_signal_receiver(signal.SIGHUP) as reloads,
+            trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as stops,
+        ):
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
+            async with trio.open_nursery() as helpers:
+                helpers.start_soon(systemd.feed_watchdog)
+                helpers.start_soon(_stop_on, stops, service)
+                async with trio.open_nursery() as serving:
+                    on_started(await serving.start(service.run))
+                    helpers.start_soon(_reload_on, reloads, service, load)
+                helpers.cancel_scope.cancel()
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    _log.info("stopped")
+
+
+@contextmanager
+def prepared_process(config: Config) -> Iterator[None]:
+    """Sets up what a process has only once. Spans are flushed when the block ends."""
+    _apply_logs(config)
+    # While a thread indexes a large trace, the event loop waits this long each time it wants the interpreter back.
+    sys.setswitchinterval(0.0005)
+    # Decoding makes many objects and no cycles: at the default threshold, most of its time goes to collections.
+    gc.set_threshold(50_000, 10, 10)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    own = own_resource("jaeger-ai-gateway", config.telemetry.service_name)
+    readers = [PrometheusMetricReader(scope_info_enabled=False)]
+    metrics.set_meter_provider(MeterProvider(readers, own, AlwaysOffExemplarFilter(), shutdown_on_exit=False))
+    with exporting_spans(own, config.telemetry.otlp_endpoint, config.telemetry.otlp_headers):
+        yield
+
+
+def _apply_logs(config: Config) -> None:
+    set_up_logs(config.log.level, config.log.format, Masker().text)
+
+
+async def _reload_on(signals: AsyncIterator[int], service: Service, load: Callable[[], Config]) -> None:
+    async for _ in signals:
+        if not service.gateway.turns.is_draining and await service.reload(load):
+            _apply_logs(service.gateway.generation.config)
+
+
+async def _stop_on(signals: AsyncIterator[int], service: Service) -> None:
+    await anext(signals)
+    service.stop()
+    # A write to a client that has stopped reading cannot be cancelled, and would hold the process for long.
+    seconds = service.gateway.generation.config.shutdown_grace + LAST_REQUESTS_SECONDS + _FLUSH_SECONDS
+    deadline = threading.Timer(seconds, _exit_now)
+    deadline.daemon = True
+    deadline.start()
+    async for number in signals:
+        if number == signal.SIGINT:  # A second Ctrl-C does not wait for turns.
+            await service.gateway.turns.drain(0)
+
+
+def _exit_now() -> None:
+    _log.warning("stopped at the hard deadline")
+    os._exit(0)

@@ -1,0 +1,71 @@
+"""The gateway's own spans. Until the daemon installs an exporter they cost next to nothing."""
+
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+
+from opentelemetry import propagate, trace
+from opentelemetry.context import Context
+from opentelemetry.util.types import Attributes
+
+from jaeger_ai_gateway import __version__
+
+MAX_CONTENT_BYTES = 65_536
+
+_CONTEXT_KEYS = ("traceparent", "tracestate", "baggage")
+_CUT_MARKER = "[truncated] "
+_tracer = trace.get_tracer("jaeger_ai_gateway", __version__)
+
+
+@contextmanager
+def own_span(
+    name: str, kind: trace.SpanKind, attributes: Attributes = None, parent: Context | None = None
+) -> Iterator[trace.Span]:
+    """Records an exception by its type alone, since its text may hold a secret."""
+    with _tracer.start_as_current_span(
+        name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
+    ) as span:
+        try:
+            yield span
+        except Exception as error:
+            mark_failed(span, type(error).__name__)
+            raise
+
+
+def untraced() -> AbstractContextManager[trace.Span]:
+    """Spans within the block are not sampled. Probes would otherwise fill Jaeger with traces of no interest."""
+    ids = secrets.randbits(128), secrets.randbits(64)
+    return trace.use_span(trace.NonRecordingSpan(trace.SpanContext(*ids, is_remote=False)))
+
+
+def mark_failed(span: trace.Span, error_type: str) -> None:
+    span.set_attribute("error.type", error_type)
+    span.set_status(trace.StatusCode.ERROR)
+
+
+def outgoing_context() -> dict[str, str]:
+    """The current trace context, for HTTP headers or `_meta`."""
+    carrier: dict[str, str] = {}
+    propagate.inject(carrier)
+    return carrier
+
+
+def incoming_context(carrier: Mapping[str, object] | None) -> Context | None:
+    """The context in HTTP headers or `_meta`, if they name a parent."""
+    if not carrier or "traceparent" not in carrier:
+        return None
+    context = propagate.extract({key: value for key in _CONTEXT_KEYS if isinstance(value := carrier.get(key), str)})
+    return context if trace.get_current_span(context).get_span_context().is_valid else None
+
+
+def current_trace_id() -> str | None:
+    context = trace.get_current_span().get_span_context()
+    return trace.format_trace_id(context.trace_id) if context.is_valid else None
+
+
+def bounded_content(text: str) -> str:
+    """The marker goes in front, where a UI that shortens long values still shows it."""
+    encoded = text.encode()
+    if len(encoded) <= MAX_CONTENT_BYTES:
+        return text
+    return _CUT_MARKER + encoded[: MAX_CONTENT_BYTES - len(_CUT_MARKER)].decode(errors="ignore")

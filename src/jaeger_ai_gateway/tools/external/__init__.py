@@ -1,0 +1,1 @@
+"""Allowlisted tools of other MCP servers."""

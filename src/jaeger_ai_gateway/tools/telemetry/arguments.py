@@ -1,0 +1,132 @@
+"""Arguments that several tools share. They take what models and people really type."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated
+
+import attrs
+
+from jaeger_ai_gateway.analysis.query import TraceQuery, Window
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.parsing.forms import Form, parse_boolean, text_form
+from jaeger_ai_gateway.parsing.json import parse_json
+from jaeger_ai_gateway.parsing.patterns import compile_pattern
+from jaeger_ai_gateway.parsing.structuring import structure
+from jaeger_ai_gateway.parsing.text import quoted
+from jaeger_ai_gateway.parsing.times import HOUR_US, now_us, parse_duration, parse_instant
+from jaeger_ai_gateway.sources.source import TraceSource
+from jaeger_ai_gateway.tools.tool import ToolContext
+from jaeger_ai_gateway.traces.ids import SPAN_ID_DIGITS, TRACE_ID_DIGITS, canonical_id, is_hex
+
+_TRACE_IN_LINK = re.compile(r"(?:/trace/|[?&]trace=)([\w-]+)")
+# Jaeger's ids are hexadecimal, but a hand-made export may use any name.
+_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
+_MAX_FILTER_LENGTH = 2000
+_MAX_ATTRIBUTE_FILTERS = 20
+
+
+def _parse_id(text: str, digits: int) -> str:
+    spelled = text.strip().lower().removeprefix("0x")
+    if not _ID.fullmatch(spelled) or (is_hex(spelled) and len(spelled) > digits):
+        raise InvalidInput(f"{quoted(text)} is not an id of up to {digits} hexadecimal digits")
+    return canonical_id(spelled, digits)
+
+
+def parse_trace_id(text: str) -> str:
+    in_link = _TRACE_IN_LINK.search(text)
+    return _parse_id(in_link[1] if in_link else text, TRACE_ID_DIGITS)
+
+
+def parse_span_id(text: str) -> str:
+    return _parse_id(text, SPAN_ID_DIGITS)
+
+
+def _filter_text(text: str) -> str:
+    if len(text) > _MAX_FILTER_LENGTH:
+        raise InvalidInput(f"must be at most {_MAX_FILTER_LENGTH} characters")
+    return text
+
+
+Name = Annotated[str, text_form(_filter_text)]
+
+
+def _parse_attributes(value: object) -> dict[str, str]:
+    given = parse_json(value) if isinstance(value, str) and value.lstrip().startswith("{") else value or {}
+    if not isinstance(given, dict) or len(given) > _MAX_ATTRIBUTE_FILTERS:
+        raise InvalidInput(f'must be an object of up to {_MAX_ATTRIBUTE_FILTERS} pairs, such as {{"user.id": 7}}')
+    return structure(given, dict[Name, Name])
+
+
+def _or_absent(parse: Callable[[str], object]) -> Form:
+    """Models send an empty string for an optional argument that they do not use."""
+    return text_form(lambda text: parse(text) if text.strip() else None)
+
+
+TraceId = Annotated[str, text_form(parse_trace_id)]
+OptionalTraceId = Annotated[str | None, _or_absent(parse_trace_id)]
+OptionalSpanId = Annotated[str | None, _or_absent(parse_span_id)]
+Instant = Annotated[int | None, _or_absent(parse_instant)]
+Duration = Annotated[int | None, _or_absent(parse_duration)]
+NamePattern = Annotated[
+    re.Pattern[str] | None, _or_absent(lambda text: compile_pattern(_filter_text(text))), "RE2; (?i) ignores case"
+]
+
+
+@attrs.frozen(kw_only=True)
+class TraceArguments:
+    trace_id: TraceId
+
+
+@attrs.frozen(kw_only=True)
+class SearchFilters:
+    """Their meaning is told once, in the description of `search_traces`, to keep the list of tools short."""
+
+    service_name: Name = ""
+    span_name: Name = ""
+    start_time_min: Instant = None
+    start_time_max: Instant = None
+    attributes: Annotated[dict[str, str], Form(_parse_attributes, {"type": "object"})] = attrs.field(factory=dict)
+    with_errors: bool = False
+    duration_min: Duration = None
+    duration_max: Duration = None
+
+    def query(self, context: ToolContext) -> TraceQuery:
+        """Without `with_errors`, which is about the trace and not one span. Raises `InvalidInput`."""
+        attributes = dict(self.attributes)
+        error = attributes.pop("error") if attributes.get("error", "").lower() in ("true", "false") else None
+        span_failed = None if error is None else parse_boolean(error)
+        if self.with_errors and span_failed is False:
+            raise InvalidInput('with_errors: true conflicts with attributes {"error": "false"}; drop one of them')
+        if self.duration_max and (self.duration_min or 0) > self.duration_max:
+            raise InvalidInput("duration_min: must not be longer than duration_max")
+        # Jaeger compares with the real value, so a search could confirm a guess at a masked one.
+        for key, value in context.masker.attributes(attributes.items()).items():
+            if value != attributes[key]:
+                raise InvalidInput(f"attributes: {quoted(key)} holds a secret, which is masked and cannot be searched")
+        return TraceQuery(
+            window=window_of(context.source, self.start_time_min, self.start_time_max),
+            service=self.service_name,
+            span_name=self.span_name,
+            attributes=attributes,
+            duration_min_us=self.duration_min or 0,
+            duration_max_us=self.duration_max or 0,
+            span_failed=span_failed,
+        )
+
+
+def window_of(
+    source: TraceSource,
+    start_us: int | None,
+    end_us: int | None,
+    *,
+    length_us: int = HOUR_US,
+    names: tuple[str, str] = ("start_time_min", "start_time_max"),
+) -> Window:
+    """By default, the whole of a fixed set of traces, or else `length_us` up to the end."""
+    if end_us is None:
+        end_us = source.extent.end_us if source.extent else now_us()
+    if start_us is None:
+        start_us = min(source.extent.start_us, end_us) if source.extent else max(0, end_us - length_us)
+    if start_us > end_us:
+        raise InvalidInput(f"{names[0]}: must not be after {names[1]}, but the window is {Window(start_us, end_us)}")
+    return Window(start_us, end_us)

@@ -1,0 +1,32 @@
+"""Turns a function and its class of arguments into a tool."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any, get_type_hints
+
+from jaeger_ai_gateway.access.caller import TELEMETRY
+from jaeger_ai_gateway.parsing.json import JsonObject
+from jaeger_ai_gateway.parsing.json_schema import json_schema
+from jaeger_ai_gateway.parsing.structuring import structure
+from jaeger_ai_gateway.tools.tool import Tool, ToolCall, ToolResult
+
+
+def telemetry_tool(function: Callable[[ToolCall, Any], Awaitable[JsonObject | ToolResult]]) -> Tool:
+    """The function's name is the tool's, and its docstring is what the model reads.
+
+    Its second parameter, `arguments`, is annotated with an attrs class. A result that is a dict is also the text.
+    """
+    arguments_class = get_type_hints(function)["arguments"]
+
+    async def run(call: ToolCall) -> ToolResult:
+        result = await function(call, structure(call.arguments, arguments_class))
+        return result if isinstance(result, ToolResult) else ToolResult.of(result)
+
+    return Tool(
+        name=function.__name__,
+        description=" ".join((inspect.getdoc(function) or "").split()),
+        input_schema=json_schema(arguments_class),
+        kind="telemetry",
+        run=run,
+        scopes=(TELEMETRY,),
+    )

@@ -1,0 +1,56 @@
+"""What the decoders share: one reading of attributes, whichever format carried them."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TypeVar
+
+import msgspec
+
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.traces.masking import Masker
+from jaeger_ai_gateway.traces.span import Attributes, Value
+
+T = TypeVar("T")
+Pairs = Iterable[tuple[str, Value]]
+
+UNKNOWN_SERVICE = "unknown_service"
+NO_ITEMS = msgspec.Raw(b"[]")
+
+# Keys that the span model holds as fields, or that are Jaeger's own bookkeeping.
+_FOLDED_KEYS = ("span.kind", "otel.status_code", "otel.status_description", "internal.span.format", "@jaeger@warnings")
+_RENAMED_KEYS = {"otel.library.name": "otel.scope.name", "otel.library.version": "otel.scope.version"}
+
+
+class Process:
+    """What many spans share: their resource's attributes, and the rules by which their text is masked."""
+
+    def __init__(self, read_pairs: Callable[[], Pairs], masker: Masker) -> None:
+        self._read_pairs = read_pairs
+        self.masker = masker
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        return self.masker.attributes((key, value) for key, value in self._read_pairs() if key != "service.name")
+
+
+def span_attributes(pairs: Pairs, masker: Masker) -> Attributes:
+    attributes = masker.attributes(pairs)
+    for key in _FOLDED_KEYS:
+        attributes.pop(key, None)
+    if "error" in attributes and str(attributes["error"]).lower() in ("true", "false"):
+        del attributes["error"]
+    for old, new in _RENAMED_KEYS.items():
+        if old in attributes:
+            attributes[new] = attributes.pop(old)
+    return attributes
+
+
+def is_true(value: object) -> bool:
+    return value is True or (isinstance(value, str) and value.lower() == "true")
+
+
+def decode_part(decoder: msgspec.json.Decoder[list[T] | None], raw: bytes | msgspec.Raw) -> list[T]:
+    try:
+        return decoder.decode(raw) or []
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InvalidInput(f"a span's attributes, events or links are malformed: {error}") from error

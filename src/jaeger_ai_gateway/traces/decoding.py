@@ -1,0 +1,59 @@
+"""Reads any supported trace document, telling the formats apart by their keys."""
+
+import codecs
+
+import msgspec
+
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.traces.classic import ClassicTrace, collect_classic
+from jaeger_ai_gateway.traces.collector import SpanCollector
+from jaeger_ai_gateway.traces.masking import Masker
+from jaeger_ai_gateway.traces.otlp import ResourceSpans, collect_otlp
+from jaeger_ai_gateway.traces.trace import Trace
+
+
+class NotTraces(InvalidInput):
+    """Valid JSON that is about something else."""
+
+
+class _Document(ClassicTrace, rename="camel"):
+    data: list[ClassicTrace] | ClassicTrace | None = None
+    resource_spans: list[ResourceSpans] | None = None
+    result: "_Document | None" = None
+
+
+_DOCUMENTS = msgspec.json.Decoder(_Document | list[_Document], strict=False)
+
+
+def decode_traces(payload: bytes | bytearray, masker: Masker) -> list[Trace]:
+    collector = SpanCollector(masker)
+    collect_spans(payload, collector)
+    traces = collector.traces()
+    if len(traces) == 1:
+        traces[0].payload_size = len(payload)
+    return traces
+
+
+def collect_spans(payload: bytes | bytearray, collector: SpanCollector) -> None:
+    """Takes one JSON document, or many on separate lines. Raises `InvalidInput`."""
+    body = memoryview(payload)[len(codecs.BOM_UTF8) if payload.startswith(codecs.BOM_UTF8) else 0 :]
+    try:
+        lines = _DOCUMENTS.decode_lines(body)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"not Jaeger or OTLP JSON: {error}") from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InvalidInput(f"not JSON in UTF-8: {error}") from error
+    except RecursionError as error:
+        raise InvalidInput("its JSON is nested too deeply") from error
+    documents = [document for line in lines for document in (line if isinstance(line, list) else [line])]
+    if not sum(_collect(document.result or document, collector) for document in documents):
+        raise NotTraces("holds no traces: expected Jaeger JSON (data, spans) or OTLP JSON (resourceSpans)")
+
+
+def _collect(document: _Document, collector: SpanCollector) -> bool:
+    """Tells whether the document is of a known format."""
+    for batch in document.resource_spans or ():
+        collect_otlp(batch, collector)
+    for trace in document.data if isinstance(document.data, list) else [document.data or document]:
+        collect_classic(trace, collector)
+    return any(part is not None for part in (document.resource_spans, document.data, document.spans))

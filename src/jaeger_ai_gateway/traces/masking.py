@@ -1,0 +1,119 @@
+"""Masks secrets in span text. The decoders apply it, so no tool can see what it hides."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from jaeger_ai_gateway.parsing.patterns import compile_pattern
+from jaeger_ai_gateway.parsing.text import clipped
+from jaeger_ai_gateway.traces.span import Attributes, Value
+
+MASK = "[REDACTED]"
+
+# Names appear in every row of a result. Some clients name a span after its whole SQL statement.
+_MAX_NAME_LENGTH = 1000
+_MAX_REMEMBERED_LENGTH = 256
+_MIN_SECRET_LENGTH = 8
+
+_SECRET_WORDS = (
+    r"authorization|cookies?|pass(?:word|wd|phrase)s?|pwd|secrets?|credentials?|jwt"
+    r"|(?:api|access|secret|private|account|auth|signing|encryption|subscription|license)[-_. ]?key"
+)
+# A key is judged by how it ends: `db.password` holds a secret, `password.policy` and `usage.input_tokens` do not.
+_KEY_TAIL = r"(?:[-_.]?(?:value|hash|header|confirmation|\d+))?\]?$"
+_SECRET_KEY = re.compile(rf"(?:{_SECRET_WORDS}|(?:^|[-_.])(?:pass|auth)){_KEY_TAIL}|cookies?\.", re.IGNORECASE)
+# A number under such a key is a measurement, as in `time_to_first_token`.
+_TOKEN_KEY = re.compile(rf"token{_KEY_TAIL}", re.IGNORECASE)
+
+_NAMED = rf"(?:{_SECRET_WORDS}|token)"
+# In each, the one capturing group is the secret.
+_SECRET_TEXT = (
+    r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
+    r"(eyJ[\w-]{6,}\.[\w-]{6,}\.[\w-]*)",
+    r"://[^\s/:@]*:([^\s/]+)@",
+    r"://([\w-]{20,})@",
+    r"\w:([^\s:/]+)@(?:tcp|unix)\(",
+    r"jdbc:oracle:\w+:[^\s/@]+/([^\s@]+)@",
+    rf"(?i:{_NAMED})\\?[\"']?\s*(?:=>|[=:])\s*\[?\\\"((?:[^\\\"]|\\[^\"])+)",
+    rf"(?i:{_NAMED})[\"']?\s*(?:=>|[=:])\s*\[?\"((?:[^\\\"]|\\.)+)",
+    rf"(?i:{_NAMED})[\"']?\s*(?:=>|[=:])\s*\[?'((?:[^\\']|\\.)+)",
+    r"(?i:authorization|cookie)\s*[=:]\s*([^\r\n]+)",
+    rf"(?i:{_NAMED}|[?&](?:key|sig|signature|x-amz-signature|pass|auth))=([^\s&;\"']+)",
+    r"(?i:pass(?:word|wd)|secret|api[-_]?key|[-_]token)\"?: ?([^\s,;\"'{\[]+)",
+    r"(?i:\bbearer) ([\w.~+/-]*[\d._~+/-][\w.~+/=-]{4,}|[\w.~+/=-]{16,})",
+    r"\bBasic ([A-Za-z0-9+/]{6,}[A-Z0-9][A-Za-z0-9+/]*=*)",
+    r"(?i:identified by|password) '([^']+)'",
+    r"--(?i:password|token|api-key) ([^\s-]\S*)",
+    r"^AUTH (.+)",
+    r"\b((?:sk|rk)[-_](?:live_|test_)?[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35})",
+    r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{16,})",
+)
+
+
+class Masker:
+    """`keys` are masked wherever they are a whole key or its last dotted parts. `patterns` mask what they match."""
+
+    def __init__(self, *, enabled: bool = True, keys: Sequence[str] = (), patterns: Sequence[str] = ()) -> None:
+        self._enabled = enabled
+        self._key_endings = tuple(f".{key.lower()}" for key in keys)
+        self._patterns = [compile_pattern(pattern) for pattern in patterns]
+        self._secret_text = compile_pattern("|".join(_SECRET_TEXT))
+        # Spans repeat the same few keys, names and values.
+        self.name = lru_cache(4096)(self._name)
+        self._short_attribute = lru_cache(65536, typed=True)(self._attribute)
+
+    def attributes(self, pairs: Iterable[tuple[str, Value]]) -> Attributes:
+        short, long = self._short_attribute, self._attribute
+        return {
+            key: (long if type(value) is str and len(value) > _MAX_REMEMBERED_LENGTH else short)(key, value)
+            for key, value in pairs
+        }
+
+    def text(self, text: str) -> str:
+        if not self._enabled:
+            return text
+        if self._secret_text.search(text):
+            text = self._secret_text.sub(_mask_group, text)
+        for pattern in self._patterns:
+            text = pattern.sub(MASK, text)
+        return text
+
+    def tree(self, value: object, hidden: Collection[str], key: str = "") -> Any:
+        """Masks decoded JSON, and in it the echoes of `hidden` header values."""
+        if isinstance(value, dict):
+            return {without_echoes(name, hidden): self.tree(item, hidden, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.tree(item, hidden, key) for item in value]
+        if isinstance(value, str):
+            value = without_echoes(value, hidden)
+        return self._attribute(key, value) if isinstance(value, Value) else value
+
+    def _name(self, name: str) -> str:
+        return clipped(self.text(name), _MAX_NAME_LENGTH)
+
+    def _attribute(self, key: str, value: Value) -> Value:
+        is_text = isinstance(value, str)
+        if self._enabled and not isinstance(value, bool) and self._is_secret_key(key[-200:], is_text):
+            return MASK
+        return self.text(value) if isinstance(value, str) else value
+
+    def _is_secret_key(self, key: str, is_text: bool) -> bool:
+        return bool(
+            _SECRET_KEY.search(key)
+            or (is_text and _TOKEN_KEY.search(key))
+            or f".{key.lower()}".endswith(self._key_endings)
+        )
+
+
+def without_echoes(text: str, header_values: Iterable[str]) -> str:
+    """Masks the credentials that a server quotes back. Short values are left, since they are also ordinary words."""
+    for value in header_values:
+        if len(secret := value.rpartition(" ")[2]) >= _MIN_SECRET_LENGTH:
+            text = text.replace(secret, MASK)
+    return text
+
+
+def _mask_group(match: re.Match[str]) -> str:
+    start, end = match.span(match.lastindex or 0)
+    return match.string[match.start() : start] + MASK + match.string[end : match.end()]

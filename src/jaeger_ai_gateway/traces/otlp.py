@@ -1,0 +1,220 @@
+"""OTLP JSON: Jaeger's v3 API, and files from SDKs and the collector."""
+
+import math
+from functools import partial
+from typing import Any, cast
+
+import msgspec
+
+from jaeger_ai_gateway.traces.attributes import (
+    NO_ITEMS,
+    UNKNOWN_SERVICE,
+    Process,
+    decode_part,
+    is_true,
+    span_attributes,
+)
+from jaeger_ai_gateway.traces.collector import SpanCollector
+from jaeger_ai_gateway.traces.span import KINDS, Attributes, Event, Kind, Link, Span, Status, Value
+
+
+class _Message(msgspec.Struct, gc=False, rename="camel"):
+    pass
+
+
+class _Array(_Message):
+    values: list["_AnyValue"] | None = None
+
+
+class _Map(_Message):
+    values: list["_KeyValue"] | None = None
+
+
+class _AnyValue(_Message):
+    string_value: str | None = None
+    int_value: int | None = None
+    double_value: float | None = None
+    bool_value: bool | None = None
+    bytes_value: str | None = None
+    array_value: _Array | None = None
+    kvlist_value: _Map | None = None
+
+
+class _KeyValue(_Message):
+    key: str = ""
+    value: _AnyValue | None = None
+
+
+class _Event(_Message):
+    name: str = ""
+    time_unix_nano: int = 0
+    attributes: msgspec.Raw = NO_ITEMS
+
+
+class _Link(_Message):
+    trace_id: str = ""
+    span_id: str = ""
+    attributes: msgspec.Raw = NO_ITEMS
+
+
+class _Status(_Message):
+    code: int | str = 0
+    message: str = ""
+
+
+class _WireSpan(_Message):
+    trace_id: str
+    span_id: str
+    parent_span_id: str | None = None
+    name: str = ""
+    kind: int | str = 0
+    start_time_unix_nano: int = 0
+    end_time_unix_nano: int = 0
+    status: _Status | None = None
+    attributes: msgspec.Raw = NO_ITEMS
+    events: msgspec.Raw = NO_ITEMS
+    links: list[_Link] | None = None
+
+
+class _Scope(_Message):
+    name: str = ""
+    version: str = ""
+
+
+class _ScopeSpans(_Message):
+    spans: list[_WireSpan] | None = None
+    scope: _Scope | None = None
+    instrumentation_library: _Scope | None = None
+
+
+class _Resource(_Message):
+    attributes: msgspec.Raw = NO_ITEMS
+
+
+class ResourceSpans(_Message):
+    resource: _Resource | None = None
+    scope_spans: list[_ScopeSpans] | None = None
+    instrumentation_library_spans: list[_ScopeSpans] | None = None
+
+
+# Not strict: the format writes 64-bit numbers, NaN and the infinities as strings.
+_KEY_VALUES = msgspec.json.Decoder(list[_KeyValue] | None, strict=False)
+_EVENTS = msgspec.json.Decoder(list[_Event] | None, strict=False)
+
+_KINDS: dict[int | str, Kind] = {
+    spelling: kind for number, kind in enumerate(KINDS, 1) for spelling in (number, f"SPAN_KIND_{kind.upper()}")
+}
+_STATUSES: dict[int | str, Status] = {1: "Ok", 2: "Error", "STATUS_CODE_OK": "Ok", "STATUS_CODE_ERROR": "Error"}
+_NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+_REFERENCE_TYPE = "opentracing.ref_type"
+
+
+class _OtlpSpan(Span, gc=False):
+    process: Process = cast(Process, None)
+    scope: tuple[tuple[str, str], ...] = ()
+    message: str = ""
+    raw_attributes: bytes = b""
+    raw_events: bytes = b""
+    read_links: tuple[Link, ...] = ()
+
+    def attributes(self) -> Attributes:
+        return span_attributes([*self.scope, *_pairs(self.raw_attributes)], self.process.masker)
+
+    def resource_attributes(self) -> Attributes:
+        return self.process.attributes
+
+    def status_message(self) -> str:
+        return self.process.masker.text(self.message)
+
+    def events(self) -> list[Event]:
+        masker = self.process.masker
+        return [
+            Event(masker.text(event.name), event.time_unix_nano // 1000, masker.attributes(_pairs(event.attributes)))
+            for event in decode_part(_EVENTS, self.raw_events)
+        ]
+
+    def links(self) -> list[Link]:
+        return list(self.read_links)
+
+
+def collect_otlp(batch: ResourceSpans, collector: SpanCollector) -> None:
+    resource = bytes(batch.resource.attributes if batch.resource else NO_ITEMS)
+    service, process = collector.processes.get(resource) or _read_process(resource, collector)
+    span_ids, mask_name = collector.span_ids, collector.masker.name
+    for group in batch.scope_spans or batch.instrumentation_library_spans or ():
+        scope = _scope_pairs(group.scope or group.instrumentation_library or _Scope())
+        for wire in group.spans or ():
+            parent_id, follows_from = span_ids[wire.parent_span_id or ""], False
+            links: tuple[Link, ...] = ()
+            if wire.links:
+                links = _read_links(wire.links, parent_id, collector)
+                parent_id, follows_from = collector.follow_links(wire.trace_id, parent_id, links)
+            attributes = bytes(wire.attributes)
+            status = _STATUSES.get(wire.status.code, "Unset") if wire.status else "Unset"
+            if b'"error"' in attributes and is_true(dict(_pairs(attributes)).get("error")):
+                status = "Error"
+            # Start and duration are each rounded down, as in the classic format.
+            start_us = wire.start_time_unix_nano // 1000
+            span = _OtlpSpan(
+                span_ids[wire.span_id],
+                parent_id,
+                service,
+                mask_name(wire.name),
+                start_us,
+                start_us + (wire.end_time_unix_nano - wire.start_time_unix_nano) // 1000,
+                _KINDS.get(wire.kind, "internal"),
+                status,
+                follows_from,
+                process=process,
+                scope=scope,
+                message=wire.status.message if wire.status else "",
+                raw_attributes=attributes,
+                raw_events=bytes(wire.events),
+                read_links=links,
+            )
+            collector[wire.trace_id].append(span)
+
+
+def _read_process(resource: bytes, collector: SpanCollector) -> tuple[str, Process]:
+    service = collector.masker.name(str(dict(_pairs(resource)).get("service.name") or UNKNOWN_SERVICE))
+    collector.processes[resource] = service, Process(partial(_pairs, resource), collector.masker)
+    return collector.processes[resource]
+
+
+def _scope_pairs(scope: _Scope) -> tuple[tuple[str, str], ...]:
+    return tuple(pair for pair in (("otel.scope.name", scope.name), ("otel.scope.version", scope.version)) if pair[1])
+
+
+def _read_links(wire_links: list[_Link], parent_id: str, collector: SpanCollector) -> tuple[Link, ...]:
+    links = []
+    for wire in wire_links:
+        attributes = collector.masker.attributes(_pairs(wire.attributes))
+        link = Link(collector.trace_ids[wire.trace_id], collector.span_ids[wire.span_id], attributes)
+        repeats_parent = attributes.pop(_REFERENCE_TYPE, "") == "child_of" and link.span_id == parent_id
+        if link.span_id and not repeats_parent:
+            links.append(link)
+    return tuple(links)
+
+
+def _pairs(raw: bytes | msgspec.Raw) -> list[tuple[str, Value]]:
+    return [(pair.key, _value(pair.value)) for pair in decode_part(_KEY_VALUES, raw)]
+
+
+def _value(value: _AnyValue | None) -> Value:
+    if value is not None and value.string_value is not None:
+        return value.string_value
+    plain = _plain(value)
+    return plain if isinstance(plain, Value) else msgspec.json.encode(plain, order="sorted").decode()
+
+
+def _plain(value: _AnyValue | None) -> Any:
+    if value is None:
+        return ""
+    if value.array_value:
+        return [_plain(item) for item in value.array_value.values or ()]
+    if value.kvlist_value:
+        return {pair.key: _plain(pair.value) for pair in value.kvlist_value.values or ()}
+    if value.double_value is not None and not math.isfinite(value.double_value):
+        return _NOT_FINITE[str(value.double_value)]
+    scalars = value.string_value, value.int_value, value.double_value, value.bool_value, value.bytes_value
+    return next((scalar for scalar in scalars if scalar is not None), "")

@@ -1,0 +1,72 @@
+"""The span, the same whichever format it came in."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+
+Kind = Literal["internal", "server", "client", "producer", "consumer"]
+Status = Literal["Unset", "Ok", "Error"]
+# Lists and maps are JSON text, as Jaeger's classic API gives them. NaN and the infinities are text too.
+Value = str | int | float | bool
+Attributes = dict[str, Value]
+
+KINDS: tuple[Kind, ...] = ("internal", "server", "client", "producer", "consumer")
+
+
+class Event(NamedTuple):
+    name: str
+    time_us: int
+    attributes: Attributes
+
+
+class Link(NamedTuple):
+    trace_id: str
+    span_id: str
+    attributes: Attributes
+
+
+class Span(msgspec.Struct, gc=False, eq=False):
+    """Attributes, events and links stay undecoded until asked for, and are decoded and masked on every request.
+
+    Each format has a subclass that knows how. A span belongs to one `Trace`, which fills in its place.
+    """
+
+    span_id: str
+    parent_id: str  # Empty for none.
+    service: str
+    name: str
+    start_us: int
+    end_us: int
+    kind: Kind = "internal"  # Also for a span that states none.
+    status: Status = "Unset"
+    follows_from: bool = False  # The parent does not wait for this span.
+
+    index: int = -1  # In `Trace.spans`.
+    parent_index: int = -1  # Stays -1 for a top span.
+    depth: int = 0
+    children: Sequence["Span"] = ()  # By start, then id.
+
+    @property
+    def duration_us(self) -> int:
+        return self.end_us - self.start_us
+
+    @property
+    def is_error(self) -> bool:
+        return self.status == "Error"
+
+    def attributes(self) -> Attributes:
+        return {}
+
+    def resource_attributes(self) -> Attributes:
+        """One object for all spans of a process: do not change it."""
+        return {}
+
+    def status_message(self) -> str:
+        return ""
+
+    def events(self) -> list[Event]:
+        return []
+
+    def links(self) -> list[Link]:
+        return []

@@ -1,0 +1,125 @@
+"""A trace: its spans linked into trees, the same whatever order they were stored in."""
+
+from collections.abc import Callable
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from jaeger_ai_gateway.parsing.times import LATEST_US
+from jaeger_ai_gateway.traces.duplicates import mend_shared_ids
+from jaeger_ai_gateway.traces.span import Span
+
+T = TypeVar("T")
+
+_BY_START = attrgetter("start_us", "span_id")
+
+
+class Trace:
+    """Takes over the spans, of which there is at least one. Read-only afterwards."""
+
+    def __init__(self, trace_id: str, spans: list[Span]) -> None:
+        self.trace_id = trace_id
+        self.shared_ids: dict[str, list[Span]] = {}  # Ids that several different spans have.
+        self.tops: list[Span] = []  # Roots, orphans, and the span at which each cycle was cut.
+        self.spans: list[Span] = []  # Depth first, siblings by start, then id.
+        self.payload_size = 0  # Of the JSON that it came in, if it came alone. Its spans keep most of those bytes.
+        self._derived: dict[Callable[[Trace], Any], Any] = {}
+
+        self.start_us, self.end_us = _mend_times(spans)
+        spans.sort(key=_BY_START)
+        self.by_id = {span.span_id: span for span in spans}
+        if len(self.by_id) < len(spans):
+            groups = mend_shared_ids(spans)
+            self.by_id = {span_id: group[0] for span_id, group in groups.items()}
+            self.shared_ids = {span_id: group for span_id, group in groups.items() if len(group) > 1}
+            spans = sorted((span for group in groups.values() for span in group), key=_BY_START)
+        self._link(spans)
+        self._walk()
+        if len(self.spans) < len(spans):
+            self._cut_cycles(spans)
+            self._walk()
+
+        parentless = [span for span in self.tops if not span.parent_id]
+        self.has_single_root = len(parentless) == 1
+        self.root = parentless[0] if self.has_single_root else max(self.tops, key=attrgetter("duration_us"))
+
+    @property
+    def orphans(self) -> list[Span]:
+        """The spans whose parent is not in the trace."""
+        return [span for span in self.tops if span.parent_id and span.parent_id not in self.by_id]
+
+    @cached_property
+    def errors(self) -> list[Span]:
+        return [span for span in self.spans if span.status == "Error"]
+
+    def parent_of(self, span: Span) -> Span | None:
+        return self.spans[span.parent_index] if span.parent_index >= 0 else None
+
+    def last_below(self, span: Span) -> Span:
+        """Where the span's subtree ends in `spans`."""
+        while span.children:
+            span = span.children[-1]
+        return span
+
+    def subtree(self, span: Span) -> list[Span]:
+        return self.spans[span.index : self.last_below(span).index + 1]
+
+    def derived(self, compute: Callable[["Trace"], T]) -> T:
+        """`compute(self)`, worked out once for as long as the trace is cached."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        result: T = self._derived[compute]
+        return result
+
+    def _link(self, spans: list[Span]) -> None:
+        by_id = self.by_id
+        for span in spans:
+            parent = by_id.get(span.parent_id) if span.parent_id else None
+            if parent is None:
+                self.tops.append(span)
+            elif parent.children:
+                parent.children.append(span)  # type: ignore[attr-defined]
+            else:
+                parent.children = [span]
+
+    def _walk(self) -> None:
+        ordered = self.spans
+        ordered.clear()
+        pending = self.tops[::-1]
+        while pending:
+            span = pending.pop()
+            span.index = index = len(ordered)
+            ordered.append(span)
+            if span.children:
+                depth = span.depth + 1
+                for child in span.children:
+                    child.parent_index = index
+                    child.depth = depth
+                pending += span.children[::-1]
+
+    def _cut_cycles(self, spans: list[Span]) -> None:
+        """Makes the earliest span of each cycle a top span."""
+        reached_from: dict[Span, Span] = {}
+        for start in spans:
+            span, chain = start, []
+            while span.index < 0 and span not in reached_from:
+                reached_from[span] = start
+                chain.append(span)
+                span = self.by_id[span.parent_id]
+            if chain and reached_from.get(span) is start:
+                top = min(chain[chain.index(span) :], key=_BY_START)
+                parent = self.by_id[top.parent_id]
+                parent.children = [child for child in parent.children if child is not top]
+                self.tops.append(top)
+        self.tops.sort(key=_BY_START)
+
+
+def _mend_times(spans: list[Span]) -> tuple[int, int]:
+    """Gives zero length to a span that ends before it starts, which Jaeger reports as a huge duration.
+
+    Returns the first start and the last end.
+    """
+    for span in spans:
+        if not 0 <= span.start_us <= span.end_us <= LATEST_US:
+            span.start_us = span.end_us = span.start_us if 0 <= span.start_us <= LATEST_US else 0
+    return min(map(attrgetter("start_us"), spans)), max(map(attrgetter("end_us"), spans))

@@ -1,0 +1,70 @@
+"""The two mounts of the one MCP server."""
+
+import hmac
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from jaeger_ai_gateway.tools.mcp_server import build_mcp_server
+from jaeger_ai_gateway.tools.router import Route, Router
+from jaeger_ai_gateway.turns.offer import MCP_PATH
+from jaeger_ai_gateway.web.connection import wait_forever
+from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError
+from jaeger_ai_gateway.web.identity import bearer_token
+
+_ROUTE_KEY = "jaeger_ai_gateway.route"
+# The SDK answers GET and DELETE as each revision asks.
+_METHODS = ("POST", "GET", "DELETE")
+
+
+class McpMounts:
+    def __init__(self, router: Router) -> None:
+        server = build_mcp_server(router, lambda request: request.request.scope[_ROUTE_KEY])  # type: ignore[union-attr]
+        # Stateless, since a session is not tied to its URL. Host, origin and size are checked for all routes alike.
+        manager = partial(StreamableHTTPSessionManager, server, stateless=True, max_request_body_size=sys.maxsize)
+        self._plain = manager(json_response=True)
+        self._streaming = manager(json_response=False)
+        # Scopes are checked tool by tool, in the router.
+        self.shared = Endpoint(
+            path=f"{MCP_PATH}/?", methods=_METHODS, handle=self._shared, scopes=(), needs_tenant=True
+        )
+        # The turn says who is calling. Nothing in the request can change that.
+        self.turn_scoped = Endpoint(
+            path=f"{MCP_PATH}/(?P<mcp_route_id>[^/]+)/?", methods=_METHODS, handle=self._turn_scoped, scopes=None
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._plain.run(), self._streaming.run():
+            yield
+
+    async def _shared(self, exchange: Exchange) -> ASGIApp:
+        return self.serving(exchange.shared_route(), exchange)
+
+    async def _turn_scoped(self, exchange: Exchange) -> ASGIApp:
+        turn = exchange.gateway.turns.routes.get(exchange.parameters["mcp_route_id"])
+        if turn is None:
+            raise HttpError(404, "there is no such turn, or it has ended")
+        if turn.secret and not hmac.compare_digest(bearer_token(exchange).encode(), turn.secret.encode()):
+            raise HttpError(401, "send the headers that were announced with this URL", {"www-authenticate": "Bearer"})
+        turn.on_dialled()
+        return self.serving(turn.route, exchange)
+
+    def serving(self, route: Route, exchange: Exchange) -> ASGIApp:
+        # Progress needs a streamed reply, which costs more, so only a client that asks for progress gets one.
+        wants_progress = b'"progressToken"' in exchange.body
+        can_stream = "text/event-stream" in exchange.request.headers.get("accept", "")
+        manager = self._streaming if wants_progress and can_stream else self._plain
+        unread = [exchange.body]
+
+        async def replay() -> Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await wait_forever()
+
+        async def reply(scope: Scope, receive: Receive, send: Send) -> None:
+            await manager.handle_request({**scope, _ROUTE_KEY: route}, replay, send)
+
+        return reply

@@ -1,0 +1,97 @@
+"""A real Jaeger, and HotROD, on loopback."""
+
+import json
+import os
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+
+from tests.support.programs import free_port, running, tool
+from tests.support.spans import trace_id_of
+
+
+@dataclass
+class Jaeger:
+    url: str
+    ingest_url: str  # OTLP over HTTP; Zipkin on Jaeger 1.31.
+    process: object
+
+    def send(self, *documents, headers=None):
+        """Stores OTLP documents, and returns their trace ids. With no batching, they can be read at once."""
+        batches = [batch for document in documents for batch in document["resourceSpans"]]
+        reply = httpx2.post(
+            f"{self.ingest_url}/v1/traces", json={"resourceSpans": batches}, headers=headers, timeout=90
+        )
+        reply.raise_for_status()
+        return [trace_id_of(document) for document in documents]
+
+
+@contextmanager
+def run_jaeger(*, query=None, storage=None, port=None, ingest_port=None):
+    """Jaeger 2.12, or the one that JAEGER_BINARY names. `query` adds to the jaeger_query block."""
+    binary = os.environ.get("JAEGER_BINARY") or tool("go/jaeger")
+    port, ingest_port, query = port or free_port(), ingest_port or free_port(), query or {}
+    config = {
+        "service": {
+            "extensions": ["jaeger_storage", "jaeger_query"],
+            "pipelines": {"traces": {"receivers": ["otlp"], "exporters": ["jaeger_storage_exporter"]}},
+            "telemetry": {"metrics": {"level": "none"}, "logs": {"level": "warn"}},
+        },
+        "extensions": {
+            "jaeger_storage": {"backends": {"store": storage or {"memory": {"max_traces": 100_000}}}},
+            "jaeger_query": {
+                "storage": {"traces": "store"},
+                "http": {"endpoint": f"127.0.0.1:{port}"},
+                "grpc": {"endpoint": f"127.0.0.1:{free_port()}"},
+                **query,
+            },
+        },
+        "receivers": {
+            "otlp": {
+                "protocols": {
+                    "http": {
+                        "endpoint": f"127.0.0.1:{ingest_port}",
+                        "include_metadata": True,
+                        "max_request_body_size": 2**30,
+                    }
+                }
+            }
+        },
+        "exporters": {"jaeger_storage_exporter": {"trace_storage": "store"}},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "jaeger.yaml"
+        path.write_text(json.dumps(config))
+        # Jaeger would otherwise export its own spans to the default OTLP port.
+        environment = {**os.environ, "OTEL_TRACES_SAMPLER": "always_off"}
+        with running([binary, "--config", path], port, ingest_port, env=environment) as process:
+            url = f"http://127.0.0.1:{port}{query.get('base_path', '')}"
+            yield Jaeger(url, f"http://127.0.0.1:{ingest_port}", process)
+
+
+@contextmanager
+def run_old_jaeger(*flags, port=None):
+    """Jaeger 1.31, with its real UI."""
+    port, zipkin_port = port or free_port(), free_port()
+    others = [
+        "admin.http.host-port",
+        "collector.grpc-server.host-port",
+        "collector.http-server.host-port",
+        "http-server.host-port",
+        "processor.jaeger-binary.server-host-port",
+        "processor.jaeger-compact.server-host-port",
+        "processor.zipkin-compact.server-host-port",
+        "query.grpc-server.host-port",
+    ]
+    command = [
+        tool("conda/bin/jaeger-all-in-one"),
+        f"--query.http-server.host-port=127.0.0.1:{port}",
+        f"--collector.zipkin.host-port=127.0.0.1:{zipkin_port}",
+        *(f"--{name}=127.0.0.1:{free_port()}" for name in others),
+        *flags,
+    ]
+    with running(command, port, zipkin_port, env={**os.environ, "JAEGER_DISABLED": "true"}) as process:
+        yield Jaeger(f"http://127.0.0.1:{port}", f"http://127.0.0.1:{zipkin_port}", process)

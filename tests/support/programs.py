@@ -1,0 +1,83 @@
+"""Finds and runs the outside programs that `make test-tools` installs."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).parents[2]
+_CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TOOLS = Path(os.environ.get("TEST_TOOLS_DIR") or _CACHE_HOME / "jaeger-ai-gateway-test-tools")
+
+
+def missing(what, remedy):
+    """Skips the test. In CI, where everything is installed first, it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing: run `{remedy}`")
+
+
+def tool(relative_path):
+    """A path below the cache, such as `go/jaeger`, `conda/bin/node` or `node/node_modules/.bin/gemini`."""
+    path = TOOLS / relative_path
+    if not path.exists():
+        missing(relative_path, "make test-tools")
+    return path
+
+
+def system_program(name, package=None):
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    if not path:
+        missing(name, f"apt-get install {package or name}")
+    return path
+
+
+def public_data(name):
+    """A public data set, kept beside the checkout."""
+    path = REPOSITORY.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the data set {name} is not at ../shared/data")
+    return path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, what, timeout=60):
+    """Polls another process, whose clock cannot be made virtual. Returns what the condition returned."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(command, *ports, **options):
+    """Runs a server until the block ends, once it listens on all the ports. `process.output()` is what it printed."""
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log, **options)
+        process.output = lambda: Path(log.name).read_text(errors="replace")
+
+        def is_up():
+            assert process.poll() is None, f"{command[0]} exited:\n{process.output()}"
+            return all(map(is_listening, ports))
+
+        try:
+            wait_until(is_up, f"{command[0]} to listen")
+            yield process
+        finally:
+            process.kill()
+            process.wait()
