@@ -27,8 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_listen(demo, "127.0.0.1:16690")
     _add_traces(demo, "use these exported trace files or folders in place of the samples")
 
-    sidecar = command("sidecar", "run an ACP agent on a WebSocket")
-    _add_listen(sidecar, "127.0.0.1:16688")
+    _add_sidecar(command("sidecar", "run an ACP agent on a WebSocket"))
 
     check = command("check", "validate a configuration file exactly as serve does")
     check.add_argument("--config", metavar="FILE", required=True, help="the YAML configuration")
@@ -44,6 +43,50 @@ def build_parser() -> argparse.ArgumentParser:
     _add_gateway(ask)
     ask.add_argument("question", metavar="QUESTION", nargs="+", help="such as: why is checkout slow?")
     return parser
+
+
+def _add_sidecar(sidecar: argparse.ArgumentParser) -> None:
+    _add_listen(sidecar, "127.0.0.1:16688")
+    sidecar.add_argument(
+        "--secret-file",
+        metavar="FILE",
+        help="require this secret as 'Authorization: Bearer' (the gateway's ai.agent_headers); needed off loopback",
+    )
+    agent = sidecar.add_argument_group("the agent, one of").add_mutually_exclusive_group(required=True)
+    agent.add_argument("--model", metavar="NAME", help="a model behind an OpenAI-compatible chat API")
+    agent.add_argument(
+        "--exec",
+        nargs=argparse.REMAINDER,
+        help="the command of a stdio ACP agent, such as claude-agent-acp or gemini; takes the rest of the line",
+    )
+    agent.add_argument("--offline", action="store_true", help="fixed playbooks, with no model")
+
+    model = sidecar.add_argument_group("with --model")
+    model.add_argument(
+        "--provider",
+        choices=("openai", "anthropic", "gemini", "ollama"),
+        help="whose address, key variable and quirks to use (default: from --base-url, else from the model's name)",
+    )
+    model.add_argument("--base-url", metavar="URL", help="the API's address, such as http://localhost:8080/v1")
+    model.add_argument("--api-key-file", metavar="FILE", help="the key (default: the provider's usual variable)")
+    model.add_argument("--max-steps", metavar="N", type=_positive, help="model calls in one turn (default: 30)")
+    model.add_argument(
+        "--context-window", metavar="TOKENS", type=_positive, help="the model's context window (default: 128000)"
+    )
+
+    bridge = sidecar.add_argument_group("with --exec, and before it")
+    bridge.add_argument(
+        "--preset",
+        choices=("claude", "gemini", "none"),
+        help="whose settings turn off the shell and file tools (default: from the command's name)",
+    )
+    bridge.add_argument("--max-processes", metavar="N", type=_positive, help="agents that run at once (default: 4)")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
 
 
 def _add_listen(parser: argparse.ArgumentParser, default: str) -> None:
