@@ -16,6 +16,7 @@ from jaeger_ai_gateway.daemon.generations import build_generation
 from jaeger_ai_gateway.daemon.service import Service
 from jaeger_ai_gateway.parsing.structuring import structure
 from jaeger_ai_gateway.wire.mcp_client import McpClient, result_text
+from tests.support.agent import CAPABILITIES, scripted_agent
 from tests.support.programs import free_port, running
 
 COMMAND = str(Path(sys.executable).with_name("jaeger-ai-gateway"))
@@ -128,3 +129,13 @@ def gateway_process(*flags, command=COMMAND, env=None, port=None, **settings):
 
 def log_entries(process):
     return [json.loads(line) for line in process.output().splitlines() if line.startswith("{") and line.endswith("}")]
+
+
+@asynccontextmanager
+async def chatting(script, *, capabilities=CAPABILITIES, overrides=None, ai=None, **settings):
+    """Yields a gateway and the scripted agent behind it."""
+    async with (
+        scripted_agent(script, capabilities=capabilities, overrides=overrides) as agent,
+        running_gateway(ai={"agent_url": agent.url, **(ai or {})}, **settings) as gateway,
+    ):
+        yield gateway, agent

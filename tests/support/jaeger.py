@@ -19,19 +19,17 @@ class Jaeger:
     ingest_url: str  # OTLP over HTTP; Zipkin on Jaeger 1.31.
     process: object
 
-    def send(self, *documents, headers=None):
+    def send(self, *documents):
         """Stores OTLP documents, and returns their trace ids. With no batching, they can be read at once."""
         batches = [batch for document in documents for batch in document["resourceSpans"]]
-        reply = httpx2.post(
-            f"{self.ingest_url}/v1/traces", json={"resourceSpans": batches}, headers=headers, timeout=90
-        )
+        reply = httpx2.post(f"{self.ingest_url}/v1/traces", json={"resourceSpans": batches}, timeout=90)
         reply.raise_for_status()
         return [trace_id_of(document) for document in documents]
 
 
 @contextmanager
-def run_jaeger(*, query=None, storage=None, port=None, ingest_port=None):
-    """Jaeger 2.12, or the one that JAEGER_BINARY names. `query` adds to the jaeger_query block."""
+def run_jaeger(*, query=None, storage=None, port=None, ingest_port=None, amend=lambda config: None):
+    """Jaeger 2.12, or the one that JAEGER_BINARY names. `query` adds to the jaeger_query block; `amend` edits all."""
     binary = os.environ.get("JAEGER_BINARY") or tool("go/jaeger")
     port, ingest_port, query = port or free_port(), ingest_port or free_port(), query or {}
     config = {
@@ -54,7 +52,6 @@ def run_jaeger(*, query=None, storage=None, port=None, ingest_port=None):
                 "protocols": {
                     "http": {
                         "endpoint": f"127.0.0.1:{ingest_port}",
-                        "include_metadata": True,
                         "max_request_body_size": 2**30,
                     }
                 }
@@ -62,6 +59,7 @@ def run_jaeger(*, query=None, storage=None, port=None, ingest_port=None):
         },
         "exporters": {"jaeger_storage_exporter": {"trace_storage": "store"}},
     }
+    amend(config)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "jaeger.yaml"
         path.write_text(json.dumps(config))

@@ -6,7 +6,7 @@ from typing import Annotated
 import attrs
 
 from jaeger_ai_gateway.config.auth import Scope
-from jaeger_ai_gateway.config.fields import KIB, HeaderName, HeaderValue, HttpUrl, PositiveSeconds
+from jaeger_ai_gateway.config.fields import KIB, Headers, HttpUrl, PositiveSeconds
 from jaeger_ai_gateway.config.tls import ClientTls
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.forms import PositiveCount, one_of, text_form
@@ -46,7 +46,7 @@ class MintedJwt:
 class ExternalServer:
     url: HttpUrl
     mode: Annotated[str, one_of("proxy", "pass_through")] = "proxy"
-    headers: dict[HeaderName, HeaderValue] = attrs.field(factory=dict, repr=False)
+    headers: Headers = attrs.field(factory=dict, repr=False)
     jwt: MintedJwt | None = None
     tls: ClientTls = ClientTls()
     scopes: tuple[Scope, ...] = ()

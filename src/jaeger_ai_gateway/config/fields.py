@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from jaeger_ai_gateway.parsing.addresses import parse_url
 from jaeger_ai_gateway.parsing.errors import InvalidInput
-from jaeger_ai_gateway.parsing.forms import text_form
+from jaeger_ai_gateway.parsing.forms import Form, text_form
 from jaeger_ai_gateway.parsing.patterns import compile_pattern
+from jaeger_ai_gateway.parsing.structuring import structure
 from jaeger_ai_gateway.parsing.text import quoted
 from jaeger_ai_gateway.parsing.times import SECOND_US, parse_duration
 
@@ -47,6 +48,13 @@ def _header_value(text: str) -> str:
     return text.strip()
 
 
+def _headers(value: Any) -> dict[str, str]:
+    """A mapping or, as Jaeger also takes, a list of names and values."""
+    if isinstance(value, list) and all(isinstance(each, dict) and each.keys() == {"name", "value"} for each in value):
+        value = {str(each["name"]): each["value"] for each in value}
+    return structure(value, dict[HeaderName, HeaderValue])
+
+
 def _readable_file(text: str) -> str:
     try:
         if text:
@@ -62,5 +70,6 @@ HttpUrl = Annotated[str, text_form(_http_url)]
 BaseUrl = Annotated[str, text_form(_base_url)]
 HeaderName = Annotated[str, text_form(_header_name)]
 HeaderValue = Annotated[str, text_form(_header_value)]
+Headers = Annotated[dict[str, str], Form(_headers)]
 ReadableFile = Annotated[str, text_form(_readable_file)]
 Pattern = Annotated[str, text_form(lambda text: compile_pattern(text).pattern)]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ import yaml
 
 from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.parsing.forms import parse_text
 from jaeger_ai_gateway.parsing.structuring import structure
 
 _REFERENCE = re.compile(r"\$\{(env|file):([^}]*)\}")
@@ -19,12 +21,30 @@ _MAX_VALUES = 100_000
 
 def load_config(path: str | None, overrides: Mapping[str, object] | None = None) -> Config:
     """`overrides` maps dotted keys, such as `jaeger.url`, to values that win over the file's. None sets nothing."""
-    try:
+    with _naming_the_file(path):
         document = _substitute(_read(path), "", iter(range(_MAX_VALUES))) if path else {}
         for key, value in (overrides or {}).items():
             if value is not None:
                 document = _with_value(document, key.split("."), value)
         return structure(document, Config)
+
+
+def read_values(path: str, *keys: str) -> list[str]:
+    """The text of each dotted key, or "". The rest of the file may refer to secrets that only the service can read."""
+    with _naming_the_file(path):
+        document, values = _read(path), []
+        for key in keys:
+            value = document
+            for step in key.split("."):
+                value = value.get(step) if isinstance(value, dict) else None
+            values.append(parse_text(_substitute(value or "", key, iter(range(_MAX_VALUES)))))
+        return values
+
+
+@contextmanager
+def _naming_the_file(path: str | None) -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise InvalidInput(f"{path}: is nested too deeply, or refers to itself") from None
     except InvalidInput as error:
@@ -57,6 +77,8 @@ def _read(path: str) -> object:
         # The library's own message quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InvalidInput(f"line {line}: not valid YAML: {error.problem}") from None
+    except InvalidInput:
+        raise
     except (yaml.YAMLError, ValueError) as error:
         raise InvalidInput(f"not YAML in UTF-8: {getattr(error, 'reason', 'a tagged value is malformed')}") from None
 

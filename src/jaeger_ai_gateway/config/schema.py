@@ -9,7 +9,16 @@ import attrs
 
 from jaeger_ai_gateway.config.auth import Auth, AuthOrNone
 from jaeger_ai_gateway.config.external import ExternalServer, ServerName
-from jaeger_ai_gateway.config.fields import MIB, BaseUrl, HeaderName, HeaderValue, Pattern, PositiveSeconds, Seconds
+from jaeger_ai_gateway.config.fields import (
+    MIB,
+    BaseUrl,
+    HeaderName,
+    Headers,
+    HeaderValue,
+    Pattern,
+    PositiveSeconds,
+    Seconds,
+)
 from jaeger_ai_gateway.config.limits import Limits
 from jaeger_ai_gateway.config.observability import Log, Telemetry
 from jaeger_ai_gateway.config.tls import ClientTls, ServerTls
@@ -40,7 +49,7 @@ def origin_of(url: str) -> str:
 @attrs.frozen(kw_only=True)
 class Jaeger:
     url: BaseUrl = "http://localhost:16686"
-    headers: dict[HeaderName, HeaderValue] = attrs.field(factory=dict, repr=False)
+    headers: Headers = attrs.field(factory=dict, repr=False)
     timeout: PositiveSeconds = 15.0
     tls: ClientTls = ClientTls()
     proxy_ui: bool = True
@@ -57,7 +66,7 @@ class Mcp:
 @attrs.frozen(kw_only=True)
 class Ai:
     agent_url: Annotated[str, text_form(lambda text: text and parse_url(text, "ws", "wss"))] = "ws://localhost:16688"
-    agent_headers: dict[HeaderName, HeaderValue] = attrs.field(factory=dict, repr=False)
+    agent_headers: Headers = attrs.field(factory=dict, repr=False)
     agent_tls: ClientTls = ClientTls()
     max_request_body_size: PositiveCount = 8 * MIB
     health_check_interval: Seconds = 30.0

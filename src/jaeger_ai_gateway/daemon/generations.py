@@ -13,6 +13,7 @@ from jaeger_ai_gateway.sources.source import TraceSource
 from jaeger_ai_gateway.tools.external.server import ExternalTools
 from jaeger_ai_gateway.tools.skills import load_skills
 from jaeger_ai_gateway.traces.masking import Masker
+from jaeger_ai_gateway.web.browser_pools import BrowserPools
 from jaeger_ai_gateway.web.gateway import Generation
 from jaeger_ai_gateway.wire.http import http_client
 
@@ -39,11 +40,13 @@ def build_generation(config: Config) -> Generation:
         source=source,
         cache=cache,
         jaeger_client=jaeger_client,
+        browser_pools=BrowserPools(config),
         external={name: ExternalTools(name, server) for name, server in config.external_servers.items()},
     )
 
 
 async def close_generation(generation: Generation) -> None:
     await generation.jaeger_client.aclose()
+    await generation.browser_pools.aclose()
     for server in generation.external.values():
         await server.aclose()

@@ -12,12 +12,12 @@ import hypercorn.config
 import structlog
 import trio
 from hypercorn.app_wrappers import ASGIWrapper
-from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from starlette.types import ASGIApp
 
 from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.daemon import systemd
+from jaeger_ai_gateway.daemon.http_connection import HttpConnection, IdleDeadline
 from jaeger_ai_gateway.parsing.addresses import Address
 from jaeger_ai_gateway.web.gateway import Gateway
 from jaeger_ai_gateway.wire.failures import first_error
@@ -54,7 +54,7 @@ class HttpServer:
         settings.include_server_header = False
         settings.h11_max_incomplete_size = MAX_HEADER_SIZE
         settings.keep_alive_max_requests = 2**31  # At the limit, HTTP/2 would close with streams open.
-        self._connections = 0
+        self._connections: dict[trio.SocketStream, IdleDeadline] = {}
         self._accepting = trio.CancelScope()
 
     async def run(self, listeners: list[trio.SocketListener]) -> None:
@@ -63,30 +63,36 @@ class HttpServer:
             with self._accepting:
                 # It waits out a lack of file descriptors.
                 await trio.serve_listeners(self._serve, listeners, handler_nursery=connections)
-            await self._context.terminated.set()  # Closes each connection as soon as it is idle.
+            await self._context.terminated.set()  # The others close after their reply.
+            for idle in self._connections.values():
+                idle.expire_if_idle()
 
     def stop(self) -> None:
         self._accepting.cancel()
+
+    def abort(self) -> None:
+        """Closes every connection: the only way to end a write to a client that has stopped reading."""
+        for stream in self._connections:
+            stream.socket.close()
 
     async def _serve(self, stream: trio.SocketStream) -> None:
         generation = self._gateway.generation
         limits, tls = generation.config.limits, generation.tls
         del generation  # An idle connection must not keep an old cache alive.
-        if self._connections >= limits.connections:
+        if len(self._connections) >= limits.connections:
             await _turn_away(stream, b"" if tls else _BUSY_REPLY)
             return
-        # The first also bounds how long a request's headers may take.
-        self._settings.keep_alive_timeout = self._settings.ssl_handshake_timeout = limits.request_timeout
-        self._connections += 1
+        self._settings.ssl_handshake_timeout = limits.request_timeout
+        self._connections[stream] = idle = IdleDeadline(limits.request_timeout)
         try:
             # hypercorn's writes cannot be cancelled, so the kernel has to give up on a client that stops reading.
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(limits.stalled_reader_timeout * 1000))
             secured = trio.SSLStream(stream, tls, server_side=True, https_compatible=True) if tls else stream
-            await TCPServer(self._application, self._settings, self._context, {}, secured)  # type: ignore[arg-type]
+            await HttpConnection(self._application, self._settings, self._context, secured, idle).run()
         except* Exception as errors:
             _log.debug("connection failed", cause=type(first_error(errors)).__name__)
         finally:
-            self._connections -= 1
+            del self._connections[stream]
 
 
 async def _turn_away(stream: trio.SocketStream, reply: bytes) -> None:

@@ -1,5 +1,6 @@
 """Which of Jaeger's query APIs to use. Jaeger does not report its version, so the routes are asked."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from jaeger_ai_gateway.sources.jaeger_http import JaegerHttp, Refused, RouteMissing
@@ -25,7 +26,10 @@ class ApiDetector:
     async def detect(self, http: JaegerHttp) -> JaegerApi:
         # Both requests are malformed on purpose: a route that exists says so without touching storage.
         has_summaries = await _rejection(http, "/api/v3/trace-summaries") is not None
-        is_native = has_summaries or "malformed parameter" in (await _rejection(http, "/api/v3/traces/_") or "")
+        is_native = has_summaries
+        if not has_summaries:
+            with suppress(Refused):  # The gRPC gateway fails in its own ways, and the classic route always works.
+                is_native = "malformed parameter" in (await _rejection(http, "/api/v3/traces/_") or "")
         self._api = JaegerApi(searches_with_v3=has_summaries, fetches_with_v3=is_native)
         return self._api
 

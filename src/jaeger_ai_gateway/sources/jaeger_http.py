@@ -12,9 +12,9 @@ from opentelemetry.trace import SpanKind
 from jaeger_ai_gateway.config.schema import Jaeger
 from jaeger_ai_gateway.observability.spans import outgoing_context, own_span
 from jaeger_ai_gateway.parsing.addresses import without_secrets
-from jaeger_ai_gateway.parsing.text import clipped
+from jaeger_ai_gateway.parsing.text import clipped, without_echoes
 from jaeger_ai_gateway.sources.source import SourceError
-from jaeger_ai_gateway.traces.masking import Masker, without_echoes
+from jaeger_ai_gateway.traces.masking import Masker
 from jaeger_ai_gateway.wire.failures import describe_failure
 from jaeger_ai_gateway.wire.http import ResponseTooLarge, read_body
 

@@ -6,15 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 from jaeger_ai_gateway.parsing.patterns import compile_pattern
-from jaeger_ai_gateway.parsing.text import clipped
+from jaeger_ai_gateway.parsing.text import MASK, clipped, without_echoes
 from jaeger_ai_gateway.traces.span import Attributes, Value
-
-MASK = "[REDACTED]"
 
 # Names appear in every row of a result. Some clients name a span after its whole SQL statement.
 _MAX_NAME_LENGTH = 1000
 _MAX_REMEMBERED_LENGTH = 256
-_MIN_SECRET_LENGTH = 8
 
 _SECRET_WORDS = (
     r"authorization|cookies?|pass(?:word|wd|phrase)s?|pwd|secrets?|credentials?|jwt"
@@ -37,11 +34,11 @@ _SECRET_TEXT = (
     r"jdbc:oracle:\w+:[^\s/@]+/([^\s@]+)@",
     rf"(?i:{_NAMED})\\?[\"']?\s*(?:=>|[=:])\s*\[?\\\"((?:[^\\\"]|\\[^\"])+)",
     rf"(?i:{_NAMED})[\"']?\s*(?:=>|[=:])\s*\[?\"((?:[^\\\"]|\\.)+)",
-    rf"(?i:{_NAMED})[\"']?\s*(?:=>|[=:])\s*\[?'((?:[^\\']|\\.)+)",
+    rf"(?i:{_NAMED})[\"']?\s*(?:=>|[=:])\s*\[?'((?:[^\\']|\\.){{2,}})",
     r"(?i:authorization|cookie)\s*[=:]\s*([^\r\n]+)",
     rf"(?i:{_NAMED}|[?&](?:key|sig|signature|x-amz-signature|pass|auth))=([^\s&;\"']+)",
     r"(?i:pass(?:word|wd)|secret|api[-_]?key|[-_]token)\"?: ?([^\s,;\"'{\[]+)",
-    r"(?i:\bbearer) ([\w.~+/-]*[\d._~+/-][\w.~+/=-]{4,}|[\w.~+/=-]{16,})",
+    r"(?i:\bbearer) ((?:[a-zA-Z]*(?:\d|[._~+/-]\w)|[a-zA-Z]{16})[\w.~+/=-]*)",
     r"\bBasic ([A-Za-z0-9+/]{6,}[A-Z0-9][A-Za-z0-9+/]*=*)",
     r"(?i:identified by|password) '([^']+)'",
     r"--(?i:password|token|api-key) ([^\s-]\S*)",
@@ -49,6 +46,7 @@ _SECRET_TEXT = (
     r"\b((?:sk|rk)[-_](?:live_|test_)?[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35})",
     r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{16,})",
 )
+_PLACEHOLDER = re.compile(r"(?:\?|\$\d{1,3}|%s)[,)]?")  # In a prepared statement.
 
 
 class Masker:
@@ -106,14 +104,8 @@ class Masker:
         )
 
 
-def without_echoes(text: str, header_values: Iterable[str]) -> str:
-    """Masks the credentials that a server quotes back. Short values are left, since they are also ordinary words."""
-    for value in header_values:
-        if len(secret := value.rpartition(" ")[2]) >= _MIN_SECRET_LENGTH:
-            text = text.replace(secret, MASK)
-    return text
-
-
 def _mask_group(match: re.Match[str]) -> str:
     start, end = match.span(match.lastindex or 0)
+    if _PLACEHOLDER.fullmatch(match.string, start, end):
+        return match[0]
     return match.string[match.start() : start] + MASK + match.string[end : match.end()]

@@ -10,10 +10,9 @@ import trio
 
 from jaeger_ai_gateway.parsing.addresses import without_secrets
 from jaeger_ai_gateway.parsing.json import JsonObject
-from jaeger_ai_gateway.parsing.text import clipped
+from jaeger_ai_gateway.parsing.text import clipped, without_echoes
 from jaeger_ai_gateway.tools.router import Route
 from jaeger_ai_gateway.tools.ui import ui_tool
-from jaeger_ai_gateway.traces.masking import without_echoes
 from jaeger_ai_gateway.turns.agent import Agent, open_agent
 from jaeger_ai_gateway.turns.agent_handler import AgentHandler
 from jaeger_ai_gateway.turns.browser import TurnBrowser

@@ -49,6 +49,11 @@ class ClientConnection:
             if self.extra_headers:
                 extra = [(name.encode(), value.encode()) for name, value in self.extra_headers.items()]
                 message = {**message, "headers": [*message.get("headers", ()), *extra]}
+        elif not message.get("more_body"):
+            # The server reports a disconnect halfway through this send, and then readies the connection for reuse.
+            with trio.CancelScope(shield=True):
+                await self._send(message)
+            return
         await self._send(message)
 
     async def refuse(self, response: Response) -> None:

@@ -22,6 +22,7 @@ from jaeger_ai_gateway.tools.skills import Skills
 from jaeger_ai_gateway.tools.tool import ToolContext
 from jaeger_ai_gateway.traces.masking import Masker
 from jaeger_ai_gateway.turns.registry import TurnRegistry
+from jaeger_ai_gateway.web.browser_pools import BrowserPools
 from jaeger_ai_gateway.web.health import Health
 
 _TELEMETRY_TOOLS = {tool.name: tool for tool in TELEMETRY_TOOLS}
@@ -39,6 +40,7 @@ class Generation:
     source: TraceSource
     cache: Cache
     jaeger_client: httpx2.AsyncClient
+    browser_pools: BrowserPools
     external: Mapping[str, ExternalTools]
     health: Health = attrs.field(factory=Health)
 

@@ -13,12 +13,11 @@ from jaeger_ai_gateway.config.external import ExternalServer
 from jaeger_ai_gateway.observability.spans import outgoing_context
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject, json_size
-from jaeger_ai_gateway.parsing.text import clipped
+from jaeger_ai_gateway.parsing.text import clipped, without_echoes
 from jaeger_ai_gateway.tools.external.credentials import GATEWAY_ITSELF, Credentials
 from jaeger_ai_gateway.tools.external.schema import structure_only
 from jaeger_ai_gateway.tools.external.sessions import SessionPool
 from jaeger_ai_gateway.tools.tool import Failure, Tool, ToolCall, ToolError, ToolResult
-from jaeger_ai_gateway.traces.masking import without_echoes
 from jaeger_ai_gateway.wire.http import ResponseTooLarge, http_client
 from jaeger_ai_gateway.wire.jsonrpc import ConnectionLost, RpcError
 from jaeger_ai_gateway.wire.mcp_client import STATELESS_REVISION, HttpRefusal, McpClient, result_text

@@ -1,0 +1,47 @@
+"""One connection in hypercorn's Trio worker, with a deadline in place of its idle task.
+
+That task is started anew for every request, and keeps a socket open for the whole idle timeout after the client has
+closed it. Clients that open a connection per request would soon use up `limits.connections`.
+"""
+
+import math
+from typing import Any
+
+import trio
+from hypercorn.config import Config
+from hypercorn.events import Closed
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
+from hypercorn.typing import AppWrapper
+
+
+class IdleDeadline:
+    """Runs from the end of one reply until the next request's headers are complete."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self.scope = trio.CancelScope()
+
+    async def restart(self, *_: object) -> None:
+        self.scope.deadline = trio.current_time() + self._seconds
+
+    async def stop(self) -> None:
+        self.scope.deadline = math.inf
+
+    def expire_if_idle(self) -> None:
+        if self.scope.deadline < math.inf:
+            self.scope.cancel()
+
+
+class HttpConnection(TCPServer):
+    def __init__(
+        self, app: AppWrapper, config: Config, context: WorkerContext, stream: Any, idle: IdleDeadline
+    ) -> None:
+        super().__init__(app, config, context, {}, stream)  # type: ignore[arg-type]
+        self.idle_task = self._idle = idle  # type: ignore[assignment]
+
+    async def _read_data(self) -> None:
+        with self._idle.scope:
+            await super()._read_data()
+            return
+        await self.protocol.handle(Closed())

@@ -1,0 +1,132 @@
+import base64
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.parsing.json import to_json
+from jaeger_ai_gateway.tools.telemetry.details import span_detail
+from jaeger_ai_gateway.traces.decoding import decode_traces
+from jaeger_ai_gateway.traces.masking import Masker
+from tests.support.spans import otlp, span, span_id, trace_of
+
+MASKER = Masker()
+
+
+def decoded(document, **options):
+    return decode_traces(json.dumps(document, **options).encode(), MASKER)
+
+
+def classic(*spans):
+    defaults = {"traceID": "abc", "operationName": "op", "startTime": 10, "duration": 5, "processID": "p"}
+    return {"data": [{"spans": [defaults | each for each in spans], "processes": {"p": {"serviceName": "shop"}}}]}
+
+
+def tag(key, value, kind="string"):
+    return {"key": key, "type": kind, "value": value}
+
+
+def test_lost_leading_zeros():
+    """Ids are padded, so a parent is found however its id was shortened or cased."""
+    child = {"spanID": "2", "references": [{"refType": "CHILD_OF", "traceID": "0ABC", "spanID": "00000000000000aB"}]}
+    (trace,) = decoded(classic({"spanID": "Ab"}, child))
+    assert trace.trace_id == "abc".zfill(32)
+    assert [each.span_id for each in trace.root.children] == [span_id(2)]
+
+
+@pytest.mark.parametrize("layout", [{"separators": (",", ":")}, {"indent": 2}, {"sort_keys": True}])
+@pytest.mark.parametrize(
+    ("tags", "kind", "status"),
+    [
+        ([tag("span.kind", "consumer")], "consumer", "Unset"),
+        ([tag("span.kind", "SERVER"), tag("error", True, "bool")], "server", "Error"),
+        ([tag("error", "true")], "internal", "Error"),
+        ([tag("otel.status_code", "ERROR")], "internal", "Error"),
+        ([tag("otel.status_code", "OK"), tag("error", False, "bool")], "internal", "Ok"),
+        ([tag("level", "error"), tag("note", '"span.kind","type":"string","value":"client"')], "internal", "Unset"),
+    ],
+)
+def test_classic_kind_and_status(tags, kind, status, layout):
+    """The status or the `error` tag alone marks an error, however the JSON is laid out."""
+    (trace,) = decoded(classic({"spanID": "1", "tags": tags}), **layout)
+    assert (trace.root.kind, trace.root.status) == (kind, status)
+
+
+def test_otlp_error_attribute():
+    """An `error` attribute counts without a status, and the reverse."""
+    trace = trace_of(
+        [span(1, attributes={"error": True}), span(2, 1, error=True), span(3, 1, attributes={"error": False})]
+    )
+    assert [each.status for each in trace.spans] == ["Error", "Error", "Unset"]
+
+
+def test_not_a_number():
+    """NaN and the infinities come out as text, which JSON can hold."""
+    values = {name: {"doubleValue": name} for name in ("NaN", "Infinity", "-Infinity")}
+    assert trace_of([span(1, attributes=values)]).root.attributes() == {name: name for name in values}
+
+
+def test_old_v3():
+    """Jaeger 1.31's v3 has base64 ids, instrumentation libraries and the names of enums."""
+    ids = {
+        "traceId": base64.b64encode(bytes(15) + b"\7").decode(),
+        "spanId": base64.b64encode(bytes(7) + b"\1").decode(),
+    }
+    wire = {**ids, "kind": "SPAN_KIND_CLIENT", "status": {"code": "STATUS_CODE_ERROR"}}
+    (trace,) = decoded({"result": {"resourceSpans": [{"instrumentationLibrarySpans": [{"spans": [wire]}]}]}})
+    assert (trace.trace_id, trace.root.span_id) == ("7".zfill(32), span_id(1))
+    assert (trace.root.kind, trace.root.status, trace.root.service) == ("client", "Error", "unknown_service")
+
+
+def test_shared_and_repeated_ids():
+    """As Jaeger would: a copy of a span is dropped, and a server span that has its client's id goes under it."""
+    client, server = span(7, 5, 10, 90, kind="client"), span(7, 5, 20, 80, kind="server", service="db")
+    trace = trace_of([span(5), client, client, server, span(9, 7, 30, 40, service="db")])
+    assert [(each.depth, each.kind) for each in trace.spans] == [
+        (0, "internal"),
+        (1, "client"),
+        (2, "server"),
+        (3, "internal"),
+    ]
+    assert not trace.shared_ids
+
+
+def _paths(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from _paths(value[key], (*path, key))
+
+
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=24),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["key", "value", "values"]), inner),
+    max_leaves=4,
+)
+SAMPLES = [
+    otlp(
+        [span(1, attributes={"a": [1, 0.5]}, error="x", events=[("e", 1, {"b": True})]), span(2, 1, links=[1])], "ab", 0
+    ),
+    classic(
+        {"spanID": "1", "tags": [tag("n", "5", "int64"), tag("f", 1, "float64"), tag("error", True, "bool")]},
+        {"spanID": "2", "references": [{"spanID": "1"}], "logs": [{"timestamp": 1, "fields": [tag("event", "e")]}]},
+    ),
+]
+
+
+@given(st.data())
+def test_damaged_documents(data):
+    """With any value in any place, a document is read or refused with a cause. Nothing else is raised."""
+    document = json.loads(json.dumps(data.draw(st.sampled_from(SAMPLES))))
+    *path, last = data.draw(st.sampled_from(list(_paths(document))[1:]))
+    parent = document
+    for key in path:
+        parent = parent[key]
+    parent[last] = data.draw(ANY_JSON)
+    with suppress(InvalidInput):
+        for trace in decoded(document):
+            for each in trace.spans:
+                assert json.loads(to_json(span_detail(trace, each)))["duration_us"] >= 0
