@@ -21,9 +21,11 @@ def settings():
     """A real Jaeger in which both tenants have a trace with the same id."""
     storage, ports = f"127.0.0.1:{free_port()}", {tenant: free_port() for tenant in TENANCY["tenants"]}
 
+    tenancy = {key.title(): value for key, value in TENANCY.items()}  # As 2.12 spells the keys.
+
     def with_a_receiver_for_each_tenant(config):
         # Only the remote storage API takes a tenant with the spans.
-        config["extensions"]["remote_storage"] = {"endpoint": storage, "storage": "store", "multi_tenancy": TENANCY}
+        config["extensions"]["remote_storage"] = {"endpoint": storage, "storage": "store", "multi_tenancy": tenancy}
         config["service"]["extensions"].append("remote_storage")
         for tenant, port in ports.items():
             name, exporter = f"otlp/{tenant}", {"endpoint": storage, "headers": {"x-tenant": tenant}}
@@ -31,7 +33,7 @@ def settings():
             config["exporters"][name] = {**exporter, "tls": {"insecure": True}, "sending_queue": {"enabled": False}}
             config["service"]["pipelines"][f"traces/{tenant}"] = {"receivers": [name], "exporters": [name]}
 
-    with run_jaeger(query={"multi_tenancy": TENANCY}, amend=with_a_receiver_for_each_tenant) as jaeger:
+    with run_jaeger(query={"multi_tenancy": tenancy}, amend=with_a_receiver_for_each_tenant) as jaeger:
         for tenant, port in ports.items():
             wait_until(partial(is_listening, port), "a receiver")
             replace(jaeger, ingest_url=f"http://127.0.0.1:{port}").send(otlp([span(1, service=f"{tenant}-web")], TRACE))

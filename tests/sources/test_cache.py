@@ -11,8 +11,8 @@ from tests.support.spans import span, trace_of
 class SlowStore:
     """Takes one second of virtual time for each fetch, and counts them."""
 
-    def __init__(self, spans=(span(1),), **options):
-        self.spans, self.options = spans, options
+    def __init__(self, spans=None, **options):
+        self.spans, self.options = spans or [span(1)], options
         self.fetches = 0
 
     def with_credentials(self, headers):

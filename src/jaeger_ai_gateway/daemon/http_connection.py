@@ -37,7 +37,7 @@ class HttpConnection(TCPServer):
     def __init__(
         self, app: AppWrapper, config: Config, context: WorkerContext, stream: Any, idle: IdleDeadline
     ) -> None:
-        super().__init__(app, config, context, {}, stream)  # type: ignore[arg-type]
+        super().__init__(app, config, context, {}, stream)
         self.idle_task = self._idle = idle  # type: ignore[assignment]
 
     async def _read_data(self) -> None:
