@@ -1,0 +1,69 @@
+"""Single spans that take much of a trace's time, in their own work or in a gap that no child accounts for."""
+
+from collections.abc import Iterator
+
+from jaeger_ai_gateway.analysis.critical_path import blocks, critical_time_by_span
+from jaeger_ai_gateway.analysis.diagnosis.finding import Finding, share_of
+from jaeger_ai_gateway.analysis.operations import callee_of, operation_of
+from jaeger_ai_gateway.analysis.own_time import own_times
+from jaeger_ai_gateway.parsing.times import format_duration
+from jaeger_ai_gateway.traces.span import Span
+from jaeger_ai_gateway.traces.trace import Trace
+
+# One trace has no baseline, and some span is always the longest. So a span must be slow as people feel it, and
+# the shorter it is, the more of the trace it must take. Each pair is a time to exceed and a share to reach.
+_SLOW = ((100_000, 0.5), (250_000, 0.25), (1_000_000, 0.1))
+
+
+def time_by_span(trace: Trace) -> dict[Span, int]:
+    """Time on the critical path, or own time where most of the trace happens outside its root."""
+    if 2 * trace.root.duration_us >= trace.end_us - trace.start_us:
+        return critical_time_by_span(trace)
+    return dict(zip(trace.spans, trace.derived(own_times), strict=True))
+
+
+def delay_findings(trace: Trace) -> Iterator[Finding]:
+    length = trace.end_us - trace.start_us
+    least = min(max(floor + 1, share * length) for floor, share in _SLOW)
+    for span, time in trace.derived(time_by_span).items():
+        if time >= least:
+            yield _delay(trace, span, time)
+    for span in trace.spans:
+        if (span.follows_from or span.kind == "consumer") and (parent := trace.parent_of(span)):
+            wait = span.start_us - parent.end_us
+            if wait >= least and not blocks(parent, span):
+                evidence = f"It started {format_duration(wait)} after {operation_of(parent)} had handed the work over"
+                yield Finding("gap", span, wait, f"{evidence}, {share_of(trace, wait)}: time in a queue.")
+
+
+def _delay(trace: Trace, span: Span, time: int) -> Finding:
+    amount = f"{format_duration(time)}, {share_of(trace, time)},"
+    if not span.children:
+        return Finding("slow_span", span, time, f"{amount} is spent in this span, which calls nothing that is traced.")
+    if callee := callee_of(span, trace.parent_of(span)):
+        evidence = (
+            f"{amount} passes between caller and callee: the call took {format_duration(span.duration_us)}, but "
+            f"{operation_of(callee)} only {format_duration(callee.duration_us)}. Look at the network, a proxy, a "
+            "connection pool or the callee's queue."
+        )
+        return Finding("gap", span, time, evidence)
+    pause, place = _longest_pause(span)
+    if 2 * pause < time:
+        return Finding("slow_span", span, time, f"{amount} is this span's own, spread between its calls.")
+    evidence = (
+        f"{amount} is this span's own. For {format_duration(pause)} {place}, no child runs: work, a lock or a call "
+        "that is not traced."
+    )
+    return Finding("gap", span, time, evidence)
+
+
+def _longest_pause(span: Span) -> tuple[int, str]:
+    longest, cursor, next_child = 0, span.start_us, None
+    for child in span.children:
+        if blocks(span, child):
+            if min(child.start_us, span.end_us) - cursor > longest:
+                longest, next_child = min(child.start_us, span.end_us) - cursor, child
+            cursor = max(cursor, child.end_us)
+    if next_child is None or span.end_us - cursor > longest:
+        return span.end_us - cursor, "at its end"
+    return longest, f"before {operation_of(next_child)} (span {next_child.span_id})"

@@ -1,0 +1,81 @@
+"""One call made again and again: in a loop (N+1), or after it failed (retries)."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from jaeger_ai_gateway.analysis.diagnosis.finding import Finding, share_of
+from jaeger_ai_gateway.analysis.operations import Call, call_of, destination_of, operation_of
+from jaeger_ai_gateway.analysis.own_time import busy_time
+from jaeger_ai_gateway.parsing.text import clipped
+from jaeger_ai_gateway.parsing.times import format_duration
+from jaeger_ai_gateway.traces.span import Span
+from jaeger_ai_gateway.traces.trace import Trace
+
+_MIN_LOOP = 5
+# A short loop is worth a word only if it takes this share of the trace.
+_LONG_LOOP, _MIN_SHARE = 10, 0.1
+# Clocks jitter: a call may seem to start this share of its length before the last one ends.
+_JITTER = 0.1
+_MAX_OVERLAPPING_SHARE = 0.1
+# Reading attributes is slow, and a larger group is a loop whatever they say.
+_MAX_GROUP_TO_SPLIT = 200
+
+
+def repeat_findings(trace: Trace) -> Iterator[Finding]:
+    for parent in trace.spans:
+        if len(parent.children) < 2:
+            continue
+        groups: dict[Call, list[Span]] = {}
+        for child in parent.children:
+            groups.setdefault(call_of(child, parent), []).append(child)
+        for call, group in groups.items():
+            if len(group) >= _MIN_LOOP or (len(group) > 1 and any(span.is_error for span in group)):
+                for destination, calls in _by_destination(call, group).items():
+                    name = f"{call.target}" + (f" ({clipped(destination, 100)})" if destination else "")
+                    yield from _loop(trace, parent, calls, name)
+                    yield from _retries(parent, calls, name)
+
+
+def _by_destination(call: Call, group: list[Span]) -> dict[str, list[Span]]:
+    """Where nothing traced answers, only attributes tell one query or URL from another."""
+    if call.callee or len(group) > _MAX_GROUP_TO_SPLIT:
+        return {"": group}
+    destinations: dict[str, list[Span]] = {}
+    for span in group:
+        destinations.setdefault(destination_of(span), []).append(span)
+    return destinations
+
+
+def _follows(earlier: Span, later: Span) -> bool:
+    return earlier.end_us - later.start_us <= _JITTER * min(earlier.duration_us, later.duration_us)
+
+
+def _loop(trace: Trace, parent: Span, calls: list[Span], name: str) -> Iterator[Finding]:
+    if sum(not span.is_error for span in calls) < _MIN_LOOP:
+        return
+    overlapping, running = 0, calls[0]
+    for span in calls[1:]:
+        overlapping += not _follows(running, span)
+        running = span if span.end_us > running.end_us else running
+    time = busy_time(calls)
+    is_costly = len(calls) >= _LONG_LOOP or time >= _MIN_SHARE * (trace.end_us - trace.start_us)
+    if time and is_costly and overlapping <= _MAX_OVERLAPPING_SHARE * len(calls):
+        evidence = (
+            f"{operation_of(parent)} (span {parent.span_id}) makes {len(calls)} calls to {name} one after another, "
+            f"{format_duration(time / len(calls))} each and {format_duration(time)} in all, {share_of(trace, time)}. "
+            "Batch them, or run them side by side."
+        )
+        yield Finding("n_plus_one", calls[0], time, evidence, len(calls))
+
+
+def _retries(parent: Span, calls: list[Span], name: str) -> Iterator[Finding]:
+    attempts = [(failed, again) for failed, again in pairwise(calls) if failed.is_error and _follows(failed, again)]
+    if attempts:
+        lost = sum(again.start_us - failed.start_us for failed, again in attempts)
+        outcome = "failed too" if attempts[-1][1].is_error else "succeeded"
+        evidence = (
+            f"{operation_of(parent)} (span {parent.span_id}) called {name} again after {len(attempts)} "
+            f"failed {'attempt' if len(attempts) == 1 else 'attempts'}, which cost {format_duration(lost)} with "
+            f"the pauses. The last attempt {outcome}."
+        )
+        yield Finding("retries", attempts[0][0], lost, evidence, len(attempts))

@@ -1,0 +1,124 @@
+"""Where the errors of a trace start, as opposed to the spans that pass them on."""
+
+import re
+from typing import NamedTuple
+
+from jaeger_ai_gateway.analysis.critical_path import blocks
+from jaeger_ai_gateway.analysis.operations import call_of
+from jaeger_ai_gateway.analysis.own_time import own_times
+from jaeger_ai_gateway.parsing.times import SECOND_US
+from jaeger_ai_gateway.traces.span import Span
+from jaeger_ai_gateway.traces.trace import Trace
+
+_TIMEOUT = re.compile(r"time[d ]*-?out|deadline|cancel", re.IGNORECASE)
+# One budget for a whole request: it runs out in whichever call happens to be last.
+_SHARED_DEADLINE = re.compile(r"deadline|cancel", re.IGNORECASE)
+_HTTP_STATUS_KEYS = ("http.response.status_code", "http.status_code")
+_STATUS_NAMES = {
+    **{(key, "408"): "Request Timeout" for key in _HTTP_STATUS_KEYS},
+    **{(key, "504"): "Gateway Timeout" for key in _HTTP_STATUS_KEYS},
+    ("rpc.grpc.status_code", "1"): "CANCELLED",
+    ("rpc.grpc.status_code", "4"): "DEADLINE_EXCEEDED",
+}
+_MAX_MESSAGE_LENGTH = 500
+_NEARLY_ALL = 0.9
+
+
+class Failure(NamedTuple):
+    origin: Span  # An error that no error below it explains.
+    reach: Span  # The highest span that failed because of it.
+    after: Span | None  # A sibling call that had failed before, of which this may be the consequence.
+    is_retried: bool  # The same call succeeded later.
+    overdue: Span | None  # If the origin gave up waiting, the span that used the time.
+
+    @property
+    def culprit(self) -> Span:
+        return self.overdue or self.origin
+
+
+def failures(trace: Trace) -> list[Failure]:
+    """In the order of the origins in `trace.spans`."""
+    if not trace.errors:
+        return []
+    carried: dict[Span, Span] = {}  # The origin of the failure with which a span ends.
+    reach: dict[Span, Span] = {}
+    after: dict[Span, Span] = {}
+    retried: set[Span] = set()
+    for span in reversed(trace.spans):
+        failed = [child for child in span.children if child in carried]
+        if failed:
+            recovered = _retried(span, failed)
+            retried.update(carried[child] for child in recovered)
+            failed = [child for child in failed if child not in recovered and blocks(span, child)]
+        if failed:
+            # A failure that the parent carried on from was handled, unless there is no other to explain its error.
+            last_success = max((child.start_us for child in span.children if child not in carried), default=-1)
+            final = [child for child in failed if child.end_us > last_success]
+            if final or span.is_error:
+                cause = min(final, key=lambda child: child.end_us) if final else failed[-1]
+                carried[span] = carried[cause]
+                after.update((carried[child], carried[cause]) for child in final if child is not cause)
+        if span.is_error:
+            reach[carried.setdefault(span, span)] = span
+    return [
+        Failure(origin, top, after.get(origin), origin in retried, _overdue(trace, origin, top))
+        for origin, top in reversed(reach.items())
+    ]
+
+
+def error_message(span: Span) -> str:
+    """The status message, the exception and the status code, as far as the span has them."""
+    attributes = span.attributes()
+    parts: list[object] = [span.status_message()]
+    for source in (*(event.attributes for event in span.events()), attributes):
+        parts += (source.get(key) for key in ("exception.message", "error.message", "error.object"))
+    parts.append(attributes.get("error.type"))
+    for key in (*_HTTP_STATUS_KEYS, "rpc.grpc.status_code"):
+        if (code := str(attributes.get(key, "0"))) not in ("0", "200"):
+            parts.append(f"status {code} {_STATUS_NAMES.get((key, code), '')}".strip())
+    return "; ".join(dict.fromkeys(str(part)[:_MAX_MESSAGE_LENGTH] for part in parts if part))
+
+
+def _retried(parent: Span, failed: list[Span]) -> set[Span]:
+    is_failed = set(failed)
+    last_success = {call_of(child, parent): child.start_us for child in parent.children if child not in is_failed}
+    return {child for child in failed if last_success.get(call_of(child, parent), -1) >= child.end_us}
+
+
+def _overdue(trace: Trace, origin: Span, reach: Span) -> Span | None:
+    if not origin.children and reach is origin:
+        return None
+    own = trace.derived(own_times)
+    message = error_message(origin)
+    if _SHARED_DEADLINE.search(message) or (reach is not origin and not message and _says_timeout(reach)):
+        slowest = trace.derived(_slowest_below)[reach.index]
+        if slowest is not origin and 2 * own[slowest.index] >= reach.duration_us:
+            return slowest
+    awaited = [child for child in origin.children if blocks(origin, child)]
+    if not awaited or 2 * own[origin.index] > origin.duration_us:
+        return None
+    last = max(awaited, key=lambda child: child.end_us)
+    fills_it = last.duration_us >= _NEARLY_ALL * origin.duration_us
+    # Skewed clocks also make a child end late, but not last longer than its parent.
+    is_cut_off = last.end_us > origin.end_us and (
+        last.duration_us > origin.duration_us or last.service == origin.service
+    )
+    is_silent_wait = fills_it and last.end_us >= origin.end_us and origin.duration_us >= SECOND_US
+    if is_cut_off or is_silent_wait or _TIMEOUT.search(message) or _says_timeout(reach):
+        slowest_below = trace.derived(_slowest_below)
+        return max((slowest_below[child.index] for child in awaited), key=lambda span: own[span.index])
+    return None
+
+
+def _says_timeout(span: Span) -> bool:
+    return bool(_TIMEOUT.search(error_message(span)))
+
+
+def _slowest_below(trace: Trace) -> list[Span]:
+    """For each span, the one with the most own time among it and all that it waits for."""
+    own, slowest = trace.derived(own_times), list(trace.spans)
+    for span in reversed(trace.spans):
+        parent = trace.parent_of(span)
+        if parent and blocks(parent, span) and own[slowest[span.index].index] >= own[slowest[parent.index].index]:
+            slowest[parent.index] = slowest[span.index]
+    return slowest

@@ -1,0 +1,43 @@
+"""Own time: the part of a span during which none of the children that it waits for is running."""
+
+from collections.abc import Iterable
+
+from jaeger_ai_gateway.analysis.critical_path import blocks
+from jaeger_ai_gateway.traces.span import Span
+from jaeger_ai_gateway.traces.trace import Trace
+
+
+def own_times(trace: Trace) -> list[int]:
+    """In the order of `trace.spans`."""
+    return [own_time(span) if span.children else span.end_us - span.start_us for span in trace.spans]
+
+
+def own_time(span: Span) -> int:
+    cursor, end, own = span.start_us, span.end_us, 0
+    for child in span.children:
+        if child.end_us > cursor and child.start_us < end and blocks(span, child):
+            if child.start_us > cursor:
+                own += child.start_us - cursor
+            cursor = child.end_us
+    return own + end - cursor if cursor < end else own
+
+
+def busy_time(spans: Iterable[Span]) -> int:
+    """How long at least one of the spans ran. They are in order of start."""
+    busy = cursor = 0
+    for span in spans:
+        if span.end_us > cursor:
+            busy += span.end_us - max(cursor, span.start_us)
+            cursor = span.end_us
+    return busy
+
+
+def longest_sequence(spans: Iterable[Span]) -> int:
+    """The most spans of which each starts after the one before has ended: 1 for a fan-out, all for a loop."""
+    length = cursor = 0
+    for span in spans:  # In order of start.
+        if span.start_us >= cursor:
+            length, cursor = length + 1, span.end_us
+        elif span.end_us < cursor:
+            cursor = span.end_us
+    return length

@@ -1,0 +1,77 @@
+"""Says in a sentence, with its figures, why a suspect is one."""
+
+from collections.abc import Sequence
+
+from jaeger_ai_gateway.analysis.failures import error_message, failures
+from jaeger_ai_gateway.analysis.operations import operation_of
+from jaeger_ai_gateway.analysis.root_cause.attributes import Distinction, worst_span
+from jaeger_ai_gateway.analysis.root_cause.changes import Change
+from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect
+from jaeger_ai_gateway.parsing.text import clipped
+from jaeger_ai_gateway.parsing.times import format_duration
+from jaeger_ai_gateway.traces.trace import Trace
+
+_MEDIAN_UP_TO = 0.6
+_OTHERS_NAMED = 2
+
+
+def reason(traces: Sequence[Trace], suspect: Suspect, distinctions: Sequence[Distinction]) -> str:
+    blame, *others = suspect.blames
+    change = blame.change
+    bad, baseline_bad = len(change.bad), len(change.baseline_bad)
+    sentences = [
+        f"{_what(traces, change)}: {bad} of {bad + len(change.good)} requests are affected, against {baseline_bad} of "
+        f"{baseline_bad + len(change.baseline)} before.",
+        blame.remark,
+    ]
+    if more := list(dict.fromkeys(name for each in others if (name := _subject(each.change)) != _subject(change))):
+        rest = f" and {len(more) - _OTHERS_NAMED} more" if len(more) > _OTHERS_NAMED else ""
+        sentences.append(f"Likewise {', '.join(more[:_OTHERS_NAMED])}{rest}.")
+    if distinctions:
+        key, value, service, bad_share, other_share, is_new = distinctions[0]
+        sentences.append(
+            f"{bad_share:.0%} of the affected requests have {clipped(key, 80)}={clipped(str(value), 80)} on "
+            f"{clipped(service, 80)}{', which is new' if is_new else ''}, and {other_share:.0%} of the others."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def _subject(change: Change) -> str:
+    signal = change.signal
+    other = signal.child.target if signal.child else signal.call.callee
+    return f"{signal.call.operation} to {other}" if other else str(signal.call.operation)
+
+
+def _what(traces: Sequence[Trace], change: Change) -> str:
+    signal = change.signal
+    operation = signal.call.operation
+    at = "median" if change.rank <= _MEDIAN_UP_TO else f"p{min(99, round(100 * change.rank))}"
+    times = f"from {format_duration(change.before)} to {format_duration(change.after)} ({at})"
+    child = signal.child.target if signal.child else None
+    match signal.kind:
+        case "own_time":
+            return f"The own time of {operation} rose {times}"
+        case "link_time":
+            return f"The time between {operation} and its callee {signal.call.callee} (network or queue) rose {times}"
+        case "more_calls":
+            return f"{operation} makes {change.after:.3g} calls to {child} where it made {change.before:.3g} ({at})"
+        case "missing_calls":
+            return f"{operation} no longer calls {child}"
+        case "serialized":
+            return (
+                f"{operation} makes as many calls as before, but {change.after:.3g} of them one after another, where "
+                f"it was {change.before:.3g} ({at})"
+            )
+        case "errors":
+            return _errors(traces, change)
+
+
+def _errors(traces: Sequence[Trace], change: Change) -> str:
+    visit = change.bad[0]
+    span = worst_span(change, visit)
+    failure = next(failure for failure in traces[visit.request].derived(failures) if failure.culprit is span)
+    message = error_message(failure.origin)
+    saying = f" ({clipped(message, 150)!r})" if message else ""
+    if failure.overdue:
+        return f"{operation_of(span)} takes so long that {operation_of(failure.origin)} gives up{saying}"
+    return f"Errors start in {operation_of(span)}{saying}"

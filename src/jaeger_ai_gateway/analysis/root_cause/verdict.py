@@ -1,0 +1,116 @@
+"""From traces to ranked, explained suspects."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaeger_ai_gateway.analysis.operations import Operation
+from jaeger_ai_gateway.analysis.root_cause.attributes import Distinction, distinctions, worst_span
+from jaeger_ai_gateway.analysis.root_cause.changes import FALSE_ALARM_RATE, Candidate, Change, candidates, changes
+from jaeger_ai_gateway.analysis.root_cause.reasons import reason
+from jaeger_ai_gateway.analysis.root_cause.signals import SignalKind, signals
+from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect, suspects
+from jaeger_ai_gateway.analysis.root_cause.visits import Visits
+from jaeger_ai_gateway.traces.trace import Trace
+
+_MAX_SUSPECTS = 5
+_EXAMPLES = 3
+# Where a change of unknown onset is looked for, as shares of the requests. One found near it is then traced back.
+_TRIAL_SPLITS = (0.5, 0.2, 0.8, 0.95)
+# Of a suspect that the service asked about does not wait for.
+_ELSEWHERE = 0.25
+
+
+class Explained(NamedTuple):
+    operation: Operation
+    kind: SignalKind
+    score: float
+    reason: str
+    distinctions: list[Distinction]
+    example_trace_ids: list[str]
+    baseline_trace_id: str  # A good request of the same kind as the first example; empty if there is none.
+
+
+class Verdict(NamedTuple):
+    suspects: list[Explained]  # The first few.
+    suspect_count: int
+    split: int  # The position of the first request that was not baseline.
+
+
+def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "") -> Verdict:
+    """The traces before `split` are the baseline. Without it they are in order of time, and the onset is searched."""
+    visits = Visits(traces)
+    tested = candidates(visits, signals(visits))
+    split, ranked = _search(visits, tested) if split is None else (split, _at(visits, tested, split, FALSE_ALARM_RATE))
+    if service:
+        ranked = [
+            each if _serves(traces, each, service) else each._replace(score=each.score * _ELSEWHERE) for each in ranked
+        ]
+        ranked.sort(key=lambda suspect: -suspect.score)
+    return Verdict([_explain(traces, suspect) for suspect in ranked[:_MAX_SUSPECTS]], len(ranked), split)
+
+
+def _at(visits: Visits, tested: list[Candidate], split: int, false_alarm_rate: float) -> list[Suspect]:
+    return suspects(visits, changes(tested, split, false_alarm_rate), len(visits.traces) - split)
+
+
+def _search(visits: Visits, tested: list[Candidate]) -> tuple[int, list[Suspect]]:
+    count, rate = len(visits.traces), FALSE_ALARM_RATE / len(_TRIAL_SPLITS)
+    trials = [(split, _at(visits, tested, split, rate)) for split in (int(share * count) for share in _TRIAL_SPLITS)]
+    split, ranked = max(trials, key=lambda trial: trial[1][0].score if trial[1] else 0)
+    if ranked:
+        onset = _onset(ranked[0].blames[0].change)
+        if at_onset := _at(visits, tested, onset, rate):
+            return onset, at_onset
+    return split, ranked
+
+
+def _onset(change: Change) -> int:
+    """The request from which on bad visits are commoner: the split of greatest likelihood."""
+    visits = sorted(
+        [(visit.request, True) for visit in (*change.bad, *change.baseline_bad)]
+        + [(visit.request, False) for visit in (*change.good, *change.baseline)]
+    )
+    total = sum(is_bad for _, is_bad in visits)
+    best, onset, bad_before = -math.inf, visits[-1][0], 0
+    for before, (request, is_bad) in enumerate(visits):
+        after = len(visits) - before
+        if is_bad and bad_before * after < (total - bad_before) * before:
+            fit = _log_likelihood(bad_before, before) + _log_likelihood(total - bad_before, after)
+            best, onset = max((best, onset), (fit, request))
+        bad_before += is_bad
+    return onset
+
+
+def _log_likelihood(bad: int, size: int) -> float:
+    return sum(part * math.log(part / size) for part in (bad, size - bad) if part)
+
+
+def _serves(traces: Sequence[Trace], suspect: Suspect, service: str) -> bool:
+    """Whether the suspect is that service, or is called by it."""
+    blame = suspect.blames[0]
+    visit = blame.change.bad[0]
+    trace, span = traces[visit.request], worst_span(blame.change, visit)
+    while span.service != service and (parent := trace.parent_of(span)):
+        span = parent
+    return service in (span.service, blame.operation.service)
+
+
+def _explain(traces: Sequence[Trace], suspect: Suspect) -> Explained:
+    blame = suspect.blames[0]
+    change = blame.change
+    marks = distinctions(traces, change)
+    # The middle ones, since the very worst may be an outlier with a cause of its own.
+    middle = max(0, (len(change.bad) - _EXAMPLES) // 2)
+    examples = change.bad[middle : middle + _EXAMPLES]
+    alike = [traces[visit.request] for visit in change.baseline if visit.context == examples[0].context]
+    alike.sort(key=lambda trace: trace.end_us - trace.start_us)
+    return Explained(
+        blame.operation,
+        change.signal.kind,
+        suspect.score,
+        reason(traces, suspect, marks),
+        marks,
+        [traces[visit.request].trace_id for visit in examples],
+        alike[len(alike) // 2].trace_id if alike else "",
+    )

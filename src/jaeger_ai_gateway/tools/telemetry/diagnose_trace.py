@@ -1,0 +1,66 @@
+from collections import Counter
+
+from jaeger_ai_gateway.analysis.diagnosis.delays import time_by_span
+from jaeger_ai_gateway.analysis.diagnosis.finding import Finding
+from jaeger_ai_gateway.analysis.diagnosis.findings import findings
+from jaeger_ai_gateway.analysis.operations import Operation, operation_of
+from jaeger_ai_gateway.parsing.json import JsonObject, json_size
+from jaeger_ai_gateway.sources.offload import compute
+from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments
+from jaeger_ai_gateway.tools.telemetry.budget import take_fitting
+from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
+from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
+from jaeger_ai_gateway.tools.telemetry.rows import operation_fields, span_fields
+from jaeger_ai_gateway.tools.tool import ToolCall, ToolContext
+from jaeger_ai_gateway.traces.trace import Trace
+
+# A diagnosis is for reading whole, so it stays far below `limits.result_size`.
+_MAX_SIZE = 5500
+_MAX_FINDINGS = 8
+_OPERATIONS_SHOWN = 3
+
+
+@telemetry_tool
+async def diagnose_trace(call: ToolCall, arguments: TraceArguments) -> JsonObject:
+    """Start here for one trace. Says what is wrong with it, worst first: where an error starts, the span behind a
+    timeout, N+1 calls, retries, slow spans, gaps, clock skew, missing spans. A healthy trace has no findings."""
+    trace = await call.context.source.trace(arguments.trace_id)
+    return await compute(len(trace.spans), _describe, call.context, trace)
+
+
+def _describe(context: ToolContext, trace: Trace) -> JsonObject:
+    found = trace.derived(findings)
+    fields = {
+        **trace_fields(context, trace),
+        "root": span_fields(trace.root),
+        "duration_us": trace.end_us - trace.start_us,
+        "span_count": len(trace.spans),
+        "error_count": len(trace.errors),
+        "most_time": _most_time(trace),
+    }
+    rows = take_fitting((_row(finding) for finding in found[:_MAX_FINDINGS]), _MAX_SIZE - json_size(fields))
+    result = {**fields, "findings": rows, "total_count": len(found), "truncated": len(rows) < len(found)}
+    if not found:
+        result["hint"] = "Nothing stands out. To see if it is slower than usual, use compare_traces or find_root_cause."
+    elif len(rows) < len(found):
+        result["hint"] = f"{len(found) - len(rows)} lesser findings were left out; see get_trace_errors and find_spans."
+    return result
+
+
+def _most_time(trace: Trace) -> list[JsonObject]:
+    totals: Counter[Operation] = Counter()
+    for span, time in trace.derived(time_by_span).items():
+        totals[operation_of(span)] += time
+    return [{**operation_fields(each), "self_time_us": time} for each, time in totals.most_common(_OPERATIONS_SHOWN)]
+
+
+def _row(finding: Finding) -> JsonObject:
+    span = finding.span
+    return {
+        "kind": finding.kind,
+        **span_fields(span),
+        **({"parent_span_id": span.parent_id} if finding.kind in ("n_plus_one", "retries") else {}),
+        **({"count": finding.span_count} if finding.span_count > 1 else {}),
+        "impact_us": finding.impact_us,
+        "evidence": finding.evidence,
+    }
