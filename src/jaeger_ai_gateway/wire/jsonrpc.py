@@ -121,13 +121,16 @@ class Peer:
             else:
                 await open_requests.acquire()
                 nursery.start_soon(self._answer, message.id, message.method, message.params, open_requests.release)
+                # The handler starts before the next frame is handled, which may be the request's cancellation.
+                await trio.lowlevel.checkpoint()
 
     async def _answer(self, request_id: object, method: str, params: Any, on_done: Callable[[], None]) -> None:
         with suppress(ConnectionLost):
             try:
                 await self._send(id=request_id, result=await self._handler.on_request(method, params or {}))
             except RpcError as error:
-                await self._send(id=request_id, error={"code": error.code, "message": str(error)})
+                data = {} if error.data is None else {"data": error.data}
+                await self._send(id=request_id, error={"code": error.code, "message": str(error), **data})
         on_done()
 
     def _send(self, **fields: object) -> Awaitable[None]:

@@ -1,7 +1,8 @@
 """ACP's framing on a WebSocket: one JSON-RPC message per text frame."""
 
+import math
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from urllib.parse import urlsplit
 
@@ -72,6 +73,26 @@ async def dial_websocket(
             nursery.cancel_scope.cancel()
     except* (OSError, trio.TooSlowError, trio_websocket.HandshakeError, wsproto.utilities.ProtocolError) as errors:
         raise ConnectionLost(_dial_failure(first_error(errors))) from errors
+
+
+async def accept_websocket(
+    stream: trio.SocketStream,
+    refusal: Callable[[Mapping[bytes, bytes]], tuple[int, str] | None],
+    converse: Callable[[WebSocketFrames], Awaitable[None]],
+) -> None:
+    """Serves one connection. `refusal` takes the headers, named in lower case, and may give a status and a reason."""
+    async with trio.open_nursery() as nursery:
+        nursery.cancel_scope.relative_deadline = _CONNECT_SECONDS
+        request = await trio_websocket.wrap_server_stream(
+            nursery, stream, _QUEUED_FRAMES, MAX_FRAME_SIZE, RECEIVE_BUFFER_SIZE
+        )
+        if refused := refusal(dict(request.headers)):
+            await request.reject(refused[0], body=f"{refused[1]}\n".encode())
+        else:
+            connection = await request.accept()
+            nursery.cancel_scope.deadline = math.inf
+            await converse(WebSocketFrames(connection))
+        nursery.cancel_scope.cancel()
 
 
 def _dial_failure(error: BaseException) -> str:

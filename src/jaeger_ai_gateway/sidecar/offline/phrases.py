@@ -1,0 +1,48 @@
+"""Parts of tool results as Markdown."""
+
+from collections.abc import Sequence
+
+from jaeger_ai_gateway.parsing.json import JsonObject
+from jaeger_ai_gateway.parsing.times import format_duration
+from jaeger_ai_gateway.sidecar.offline.markdown import code, prose, table
+
+_KINDS = {"n_plus_one": "N+1 calls", "error_origin": "An error starts", "slow_span": "Slow span"}
+_ROWS = 6
+
+
+def operation(row: JsonObject) -> str:
+    return f"{code(row['span_name'])} in {code(row['service'])}" if row.get("span_name") else code(row["service"])
+
+
+def kind(name: str) -> str:
+    return _KINDS.get(name) or prose(name.replace("_", " ").capitalize())
+
+
+def finding_list(findings: Sequence[JsonObject]) -> str:
+    return "\n".join(
+        f"- **{kind(each['kind'])}**: {operation(each)} (span {code(each['span_id'])}). {prose(each['evidence'])}"
+        for each in findings
+    )
+
+
+def statistics_table(groups: Sequence[JsonObject]) -> str:
+    rows = (
+        (
+            operation(group),
+            group["count"],
+            f"{group['error_rate']:.1%}" if group["error_count"] else "none",
+            *(format_duration(group[field]) for field in ("p50_us", "p95_us", "self_time_us")),
+        )
+        for group in groups[:_ROWS]
+    )
+    return table(("Operation", "Spans", "Errors", "p50", "p95", "Own time in all"), rows)
+
+
+def basis(statistics: JsonObject) -> str:
+    sample = statistics["sample"]
+    extent, period = "" if sample["complete"] else "a sample of ", prose(sample.get("covers", sample["window"]))
+    return f"The figures cover {extent}{sample['trace_count']} traces from {period}."
+
+
+def hint(result: JsonObject) -> str:
+    return prose(result.get("hint", ""))
