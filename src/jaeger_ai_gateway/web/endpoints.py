@@ -1,11 +1,15 @@
 """Every route. The first whose path matches serves the request."""
 
-from jaeger_ai_gateway.web import chat, identity, status
+from jaeger_ai_gateway.access.quota import Quota
+from jaeger_ai_gateway.web import chat, console_files, identity, jaeger_ui, status
 from jaeger_ai_gateway.web.exchange import Endpoint
+from jaeger_ai_gateway.web.inspector import Inspector
 from jaeger_ai_gateway.web.mcp import McpMounts
+from jaeger_ai_gateway.web.waterfall import Waterfall
 
 
 def all_endpoints(mcp: McpMounts) -> list[Endpoint]:
+    quota = Quota("calls")  # For the work that does not pass the router.
     return [
         mcp.shared,
         mcp.turn_scoped,
@@ -18,4 +22,9 @@ def all_endpoints(mcp: McpMounts) -> list[Endpoint]:
         identity.RESOURCE_METADATA,
         identity.SIGN_IN,
         identity.SIGN_OUT,
+        console_files.CONSOLE,
+        *Waterfall(quota).endpoints,
+        *Inspector(mcp, quota).endpoints,
+        jaeger_ui.API,
+        jaeger_ui.PAGES,
     ]

@@ -1,0 +1,159 @@
+// An MCP client for streamable HTTP, in both protocol eras.
+
+import { parsed } from "./format.js";
+import { Failure, failureOf, send } from "./gateway.js";
+import { serverSentEvents } from "./sse.js";
+
+const HANDSHAKE_REVISION = "2025-11-25";
+const STATELESS_REVISION = "2026-07-28";
+const CLIENT_INFO = { name: "jaeger-ai-gateway-console", version: "1" };
+const STATELESS_META = {
+  "io.modelcontextprotocol/protocolVersion": STATELESS_REVISION,
+  "io.modelcontextprotocol/clientCapabilities": {},
+  "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
+};
+const MAX_PAGES = 50;
+
+/** The server's own refusal, as opposed to the gateway's. */
+class ServerFailure extends Failure {}
+
+export class McpClient {
+  revision = HANDSHAKE_REVISION;
+  #sessionId;
+  #lastId = 0;
+  #path;
+  #token;
+  #onExchange;
+
+  /** `onExchange` gets each HTTP exchange once it has ended. It never gets the token. */
+  constructor(path, token = "", onExchange = () => {}) {
+    this.#path = path;
+    this.#token = token;
+    this.#onExchange = onExchange;
+  }
+
+  /** Resolves with what the server says of itself. */
+  async connect() {
+    try {
+      return await this.#initialize();
+    } catch (error) {
+      if (!(error instanceof ServerFailure) || ![200, 400, 404].includes(error.status)) throw error;
+      this.revision = STATELESS_REVISION;
+      return this.#call("server/discover", {}).catch(() => Promise.reject(error));
+    }
+  }
+
+  /** A server that has forgotten the session gets one new one. */
+  async request(method, params, options) {
+    try {
+      return await this.#call(method, params, options);
+    } catch (error) {
+      if (!(error instanceof ServerFailure && error.status === 404 && this.#sessionId)) throw error;
+      await this.#initialize();
+      return this.#call(method, params, options);
+    }
+  }
+
+  /** All pages of "tools" or "prompts". */
+  async list(kind) {
+    const items = [];
+    let cursor;
+    for (let page = 0; page < MAX_PAGES && (page === 0 || cursor); page++) {
+      const result = await this.request(`${kind}/list`, { cursor });
+      items.push(...(result[kind] ?? []));
+      cursor = result.nextCursor;
+    }
+    return items;
+  }
+
+  /** The session expires anyway, so failure is ignored. */
+  close() {
+    if (!this.#sessionId) return;
+    send(this.#path, { method: "DELETE", headers: { ...this.#headers(), ...this.#tokenHeader() } }).catch(() => {});
+  }
+
+  /** The headers in which the stateless revision repeats the arguments that a tool's schema marks. */
+  mirroredHeaders(schema, value) {
+    if (this.revision !== STATELESS_REVISION || value === undefined || value === null) return {};
+    if (schema?.["x-mcp-header"]) return { [`mcp-param-${schema["x-mcp-header"]}`]: headerSafe(String(value)) };
+    const properties = Object.entries(schema?.properties ?? {});
+    return Object.assign({}, ...properties.map(([name, property]) => this.mirroredHeaders(property, value[name])));
+  }
+
+  async #initialize() {
+    this.#sessionId = undefined;
+    const hello = { protocolVersion: HANDSHAKE_REVISION, capabilities: {}, clientInfo: CLIENT_INFO };
+    const result = await this.#call("initialize", hello);
+    this.revision = headerSafe(String(result.protocolVersion));
+    await this.#post({ method: "notifications/initialized" });
+    return result;
+  }
+
+  #call(method, params, { headers, signal } = {}) {
+    if (this.revision === STATELESS_REVISION) {
+      headers = { ...headers, "mcp-method": method, ...(params.name && { "mcp-name": headerSafe(params.name) }) };
+      params = { ...params, _meta: STATELESS_META };
+    }
+    return this.#post({ id: ++this.#lastId, method, params }, headers, signal);
+  }
+
+  async #post(fields, extraHeaders, signal) {
+    const message = { jsonrpc: "2.0", ...fields };
+    const exchange = { message, headers: { ...this.#headers(), ...extraHeaders }, replies: [] };
+    const startedAt = performance.now();
+    try {
+      const headers = { ...exchange.headers, ...this.#tokenHeader() };
+      const response = await send(this.#path, { json: message, headers, signal });
+      exchange.status = response.status;
+      exchange.replyHeaders = [...response.headers].filter(([name]) => /^(mcp-|content-type)/.test(name));
+      const copy = response.ok ? undefined : response.clone();
+      await readReplies(response, message.id, exchange.replies);
+      if (copy && !response.headers.has("jaeger-ai-relayed") && !exchange.replies[0]?.jsonrpc) throw await failureOf(copy);
+      if (message.method === "initialize") this.#sessionId = response.headers.get("mcp-session-id");
+      return resultOf(response, message, exchange.replies.at(-1));
+    } finally {
+      this.#onExchange({ ...exchange, microseconds: (performance.now() - startedAt) * 1000 });
+    }
+  }
+
+  #headers() {
+    return {
+      accept: "application/json, text/event-stream",
+      "content-type": "application/json",
+      "mcp-protocol-version": this.revision,
+      ...(this.#sessionId && { "mcp-session-id": this.#sessionId }),
+    };
+  }
+
+  #tokenHeader() {
+    return this.#token ? { "jaeger-ai-server-token": this.#token } : {};
+  }
+}
+
+/** Reads up to the answer, since a server may leave its stream open after that. */
+async function readReplies(response, id, replies) {
+  if (!response.headers.get("content-type")?.startsWith("text/event-stream")) {
+    const text = await response.text();
+    if (text) replies.push(parsed(text));
+    return;
+  }
+  for await (const data of serverSentEvents(response)) {
+    const reply = parsed(data);
+    replies.push(reply);
+    if (reply?.id === id && !reply?.method) return;
+  }
+}
+
+function resultOf({ ok, status }, message, reply) {
+  if (status === 401 || status === 403) {
+    throw new ServerFailure(`The server answered HTTP ${status}.`, "Give a token that it accepts, and connect again.", status);
+  }
+  if (reply?.error?.message) throw new ServerFailure(`The server answered: ${reply.error.message}`, undefined, status);
+  if (ok && (reply?.result || !message.id)) return reply?.result;
+  throw new ServerFailure(`The server answered HTTP ${status} with no result.`, "The raw exchange has its reply.", status);
+}
+
+function headerSafe(text) {
+  if (/^[!-~]([ -~]*[!-~])?$/.test(text)) return text;
+  return `=?base64?${btoa(String.fromCharCode(...new TextEncoder().encode(text)))}?=`;
+}
