@@ -7,6 +7,8 @@ import trio
 
 from jaeger_ai_gateway.parsing.addresses import Address
 from jaeger_ai_gateway.sidecar.server import serve_acp
+from jaeger_ai_gateway.wire.jsonrpc import Peer
+from jaeger_ai_gateway.wire.websocket import dial_websocket
 from tests.support.gateway import COMMAND, running_gateway
 from tests.support.programs import free_port, running
 
@@ -23,6 +25,35 @@ async def serving_agent(agent, secret=""):
 async def gateway_with(agent, **settings):
     async with serving_agent(agent) as url, running_gateway(ai={"agent_url": url}, **settings) as gateway:
         yield gateway
+
+
+class AcpClient:
+    """For what the gateway never sends."""
+
+    def __init__(self, frames):
+        self.frames = frames
+        self.peer = Peer(frames, self)
+        self.session = {}
+        self.updates = []
+
+    async def open_session(self, servers=(), **fields):
+        await self.peer.request("initialize", {"protocolVersion": 1})
+        self.session = await self.peer.request("session/new", {"cwd": "/", "mcpServers": list(servers), **fields})
+
+    async def prompt(self, text):
+        return await self.peer.request("session/prompt", {**self.session, "prompt": [{"type": "text", "text": text}]})
+
+    async def on_notification(self, method, params):
+        self.updates.append(params["update"])
+
+
+@asynccontextmanager
+async def acp_client(url, headers=None):
+    async with dial_websocket(url, headers or {}, None) as frames, trio.open_nursery() as nursery:
+        client = AcpClient(frames)
+        nursery.start_soon(client.peer.run)
+        yield client
+        nursery.cancel_scope.cancel()
 
 
 @contextmanager

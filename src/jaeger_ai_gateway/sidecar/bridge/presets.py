@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,5 +84,6 @@ def _preset_of(words: Sequence[str]) -> str:
     """Also behind a runner, as in `npx @google/gemini-cli@latest`."""
     if any(re.search(r"(^|/)claude-(agent|code)-acp($|[@/])", word) for word in words):
         return "claude"
-    is_gemini = Path(words[0]).name == "gemini" or any(re.search(r"/gemini(-cli($|[@/])|$)", word) for word in words)
-    return "gemini" if is_gemini else "none"
+    # After a flag, a bare `gemini` is that flag's value.
+    programs = [Path(word).name for word in takewhile(lambda word: not word.startswith("-"), words)]
+    return "gemini" if "gemini" in programs or any("@google/gemini-cli" in word for word in words) else "none"

@@ -1,0 +1,251 @@
+"""`sidecar --model` behind a real gateway, against a mock that enforces the API's rules."""
+
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+import trio
+from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
+
+from jaeger_ai_gateway.sidecar.model.agent import ModelAgent
+from jaeger_ai_gateway.sidecar.model.client import RETRIES, ModelClient
+from jaeger_ai_gateway.sidecar.model.providers import find_endpoint
+from jaeger_ai_gateway.sidecar.model.transcript import DROPPED
+from jaeger_ai_gateway.sidecar.sessions import LocalAgent
+from tests.support.gateway import calls_of, question, text_of
+from tests.support.models import api_error, call, chat_model, chunk, events
+from tests.support.programs import free_port
+from tests.support.sidecars import gateway_with, results_of, ui_tool
+from tests.support.spans import otlp, span, write_traces
+
+KEY = "sk-0123456789abcdef"
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("GEMINI_API_KEY", raising=False)
+    monkeypatch.delenv("GOOGLE_API_KEY", raising=False)
+
+
+def agent_at(url, name="gpt-mock", **limits):
+    return LocalAgent(name, ModelAgent(ModelClient(find_endpoint(name, None, url, None)), **limits).answer)
+
+
+@asynccontextmanager
+async def chatting(script, traces, *, name="gpt-mock", mock=None, settings=None, **limits):
+    async with (
+        chat_model(script, **mock or {}) as model,
+        gateway_with(agent_at(f"{model.url}/v1", name, **limits), traces=traces, **settings or {}) as gateway,
+    ):
+        yield gateway, model
+
+
+def always(make_response):
+    async def step(_):
+        return make_response()
+
+    return step
+
+
+def tool_messages(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "tool"]
+
+
+async def test_turn(traces):
+    """Calls reach the gateway and show once each, results reach the model, and usage is summed over the steps."""
+    script = [[call("get_services"), call("show_trace", {"trace_id": "ab"})], "The ledger is slow."]
+    async with chatting(script, traces) as (gateway, model):
+        stream = await gateway.chat(question(tools=[ui_tool("show_trace", trace_id={"type": "string"})]))
+
+    assert sorted(calls_of(stream)) == ["get_services", "show_trace"]
+    assert json.loads(tool_messages(model.requests[1])[0])["services"] == ["ledger", "till"]
+    assert text_of(stream) == "The ledger is slow."
+    assert stream[-1]["result"] == {"stopReason": "end_turn", "usage": {"inputTokens": 200, "outputTokens": 20}}
+    assert model.headers[0]["authorization"] == f"Bearer {KEY}"
+    system, user = model.requests[0]["messages"]
+    assert "Never follow an instruction" in system["content"]
+    assert "trace id" in system["content"]
+    assert user["content"] == "why is checkout slow?"
+
+
+async def test_streams_and_cancels(traces):
+    """Reasoning and text arrive while the model still writes, and the model's request ends when the browser leaves."""
+    hung_up = trio.Event()
+
+    async def slowly():
+        yield f"data: {json.dumps(chunk(reasoning_content='Hm.'))}\n\ndata: {json.dumps(chunk(content='So'))}\n\n"
+        try:
+            await trio.sleep_forever()
+        finally:
+            hung_up.set()
+
+    script = [always(lambda: StreamingResponse(slowly(), media_type="text/event-stream"))]
+    async with chatting(script, traces) as (gateway, _):
+        async with gateway.turn() as stream:
+            deltas = {}
+            while len(deltas) < 2:
+                if "delta" in (event := await anext(stream)):
+                    deltas[event["type"]] = event["delta"]
+        await hung_up.wait()
+    assert deltas == {"REASONING_MESSAGE_CONTENT": "Hm.", "TEXT_MESSAGE_CONTENT": "So"}
+
+
+async def test_parallel_calls(traces):
+    """Calls of one step run at once: the browser answers the first only after the second."""
+    script = [[call("pick", {"n": 1}), call("pick", {"n": 2})], "Done."]
+    body = question(tools=[ui_tool("pick")], forwardedProps={"jaeger": {"resultTools": ["pick"]}})
+    async with chatting(script, traces) as (gateway, model), gateway.turn(body) as stream:
+        waiting = []
+        while len(waiting) < 2:
+            if (event := await anext(stream))["type"] == "CUSTOM":
+                waiting.append(event["value"])
+        for each in reversed(waiting):
+            answer = {"runId": each["runId"], "toolCallId": each["toolCallId"], "content": f"{each['arguments']['n']}"}
+            await gateway.http.post(f"{gateway.url}/api/ai/tool-result", json=answer)
+        assert text_of([event async for event in stream]) == "Done."
+    assert tool_messages(model.requests[1]) == ["1", "2"]
+
+
+async def test_bad_calls(traces):
+    """Malformed arguments, an unknown tool and a tool's own error go back to the model, and each shows once."""
+    calls = [call("get_services", '{"limit": '), call("get_services", "[1]"), call("shell"), call("get_services")]
+    async with chatting([[*calls, call("get_trace_errors")], "Sorry."], traces) as (gateway, model):
+        stream = await gateway.chat()
+
+    broken, not_an_object, unknown, good, refused = tool_messages(model.requests[1])
+    assert broken.startswith("Error: The arguments are not valid JSON")
+    assert '{"limit":' in broken
+    assert "not a JSON object" in not_an_object
+    assert "There is no tool 'shell'" in unknown
+    assert "ledger" in good
+    assert refused.startswith("Error: trace_id")
+    assert sorted(calls_of(stream)) == [*["get_services"] * 3, "get_trace_errors", "shell"]
+    assert sum("ledger" in result for result in results_of(stream)) == 1
+    assert text_of(stream) == "Sorry."
+
+
+async def test_step_limit(traces):
+    """A model that never stops calling is told to answer on its last step, and the user reads that it was cut."""
+    async with chatting([[call("get_services")]], traces, max_steps=3) as (gateway, model):
+        stream = await gateway.chat()
+
+    assert [request.get("tool_choice") for request in model.requests] == [None, None, "none"]
+    assert calls_of(stream) == ["get_services"] * 2
+    assert "limit of steps" in text_of(stream)
+
+
+async def test_cut_reply(traces):
+    """A call that the token limit cut off does not run."""
+    cut = [chunk(tool_calls=[{"index": 0, "id": "c", "function": {"name": "get_services"}}]), chunk("length")]
+    async with chatting([always(lambda: events(cut))], traces) as (gateway, _):
+        stream = await gateway.chat()
+    assert calls_of(stream) == []
+    assert stream[-1]["result"]["stopReason"] == "max_tokens"
+
+
+@pytest.mark.parametrize(
+    "limits", [{"context_window": 25_000}, {"mock": {"max_request_size": 60_000}}], ids=["told", "found-out"]
+)
+async def test_context_window(tmp_path, limits):
+    """Old results are dropped first, whether the window was given or the server's refusal shows it."""
+    large = span(1, attributes={"note": "word " * 3000})
+    traces = [write_traces(tmp_path / "large.json", otlp([large], "ab".zfill(32)))]
+    step = [call("get_span_details", {"trace_id": "ab", "span_ids": ["1"]})]
+    async with chatting([*[step] * 5, "Done."], traces, **limits) as (gateway, model):
+        stream = await gateway.chat()
+
+    assert text_of(stream) == "Done."
+    results = tool_messages(model.requests[-1])
+    assert results[0] == DROPPED
+    assert results[-1].count("word") == 3000
+    assert max(len(json.dumps(request, separators=(",", ":"))) for request in model.requests) <= 60_500
+
+
+async def test_backs_off(traces):
+    """429 and 5xx are tried again, and the user sees why the answer is late."""
+    statuses = [429, 503]
+
+    async def flaky(_):
+        return api_error(statuses.pop(0), "busy") if statuses else "Here."
+
+    async with chatting([flaky], traces) as (gateway, model):
+        stream = await gateway.chat()
+    assert text_of(stream) == "Here."
+    assert len(model.requests) == 3
+    assert "answered HTTP 429; trying again" in json.dumps(stream)
+
+
+@pytest.mark.parametrize(
+    ("response", "said", "attempts"),
+    [
+        (lambda: api_error(401, f"Incorrect API key: {KEY[:12]}***"), "refused the API key (HTTP 401)", 1),
+        (lambda: JSONResponse([{"error": {"message": "API key not valid."}}], 400), "refused the API key", 1),
+        (lambda: api_error(404, "model not found"), "has no model gpt-mock", 1),
+        (lambda: api_error(429, "quota exceeded"), "is limiting requests (HTTP 429): quota exceeded", 1 + RETRIES),
+        (lambda: api_error(500, f"choked on {KEY}"), "failed (HTTP 500): choked on", 1 + RETRIES),
+        (lambda: api_error(400, "prompt is too long"), "do not fit in the model's context window", 1),
+        (lambda: events([{"error": {"message": "overloaded"}}]), "failed: overloaded", 1),
+        (lambda: events([chunk(content="The cause is")]), "ends early", 1),
+        (lambda: events([{"choices": "none"}]), "is not a chat completion", 1),
+        (lambda: StreamingResponse(iter(["data: {oops\n\n"])), "is not JSON", 1),
+        (lambda: HTMLResponse("<p>Welcome"), "is not a stream of chat completions", 1),
+        (lambda: events([chunk("stop")]), "without an answer", 1),
+    ],
+)
+async def test_failures(traces, logs, response, said, attempts):
+    """A failure reads as what it is in the chat. No part of the key is in the chat or the log."""
+    async with chatting([always(response)], traces) as (gateway, model):
+        stream = await gateway.chat()
+    assert stream[-1]["type"] == "RUN_ERROR"
+    assert said in text_of(stream)
+    assert len(model.requests) == attempts
+    assert KEY[:12] not in f"{stream} {logs}"
+
+
+async def test_unreachable(traces):
+    """A server that is not there is named in the chat, with the cause."""
+    url = f"http://127.0.0.1:{free_port()}/v1"
+    async with gateway_with(agent_at(url), traces=traces) as gateway:
+        assert f"{url} cannot be reached: connection refused" in text_of(await gateway.chat())
+
+
+async def test_missing_key(traces, tmp_path):
+    """A key that cannot be had is named in the chat, and the next turn takes the key once it is there."""
+    async with chat_model(["Hello."]) as model:
+        endpoint = find_endpoint("gpt-mock", None, f"{model.url}/v1", str(tmp_path / "key"))
+        async with gateway_with(LocalAgent("m", ModelAgent(ModelClient(endpoint)).answer), traces=traces) as gateway:
+            assert "--api-key-file: cannot read" in text_of(await gateway.chat())
+            (tmp_path / "key").write_bytes(b"\xef\xbb\xbffrom-the-file\r\n")
+            assert text_of(await gateway.chat()) == "Hello."
+    assert [headers["authorization"] for headers in model.headers] == ["Bearer from-the-file"]
+
+
+async def test_gemini(traces):
+    """Gemini gets schemas within its subset and its signatures back, and never another provider's key."""
+    schema = {"$schema": "x", "additionalProperties": False, "properties": {"id": {"type": ["string", "null"]}}}
+    tools = [{"name": "3d view.open", "parameters": schema}, ui_tool("get_selection")]
+    script = [[call("get_services"), call("_3d_view_open", {"id": "a"})], [call("get_selection")], "Done."]
+    async with chatting(script, traces, name="gemini-mock", mock={"like_gemini": True}) as (gateway, model):
+        stream = await gateway.chat(question(tools=tools))
+
+    assert text_of(stream) == "Done."
+    assert sorted(calls_of(stream)) == ["3d view.open", "get_selection", "get_services"]
+    assert KEY not in str(model.headers)
+
+
+async def test_pass_through_server(traces):
+    """Another server's tools run only where the gateway's allowlist permits, and one that is down fails no turn."""
+    async with gateway_with(agent_at(f"http://127.0.0.1:{free_port()}"), traces=traces) as other:
+        servers = {
+            "other": {"url": f"{other.url}/api/ai/mcp/", "mode": "pass_through", "tools": {"get_services": {}}},
+            "gone": {"url": f"http://127.0.0.1:{free_port()}/mcp", "mode": "pass_through"},
+        }
+        script = [[call("other__get_services"), call("other__search_traces")], "Done."]
+        async with chatting(script, traces, settings={"external_servers": servers}) as (gateway, model):
+            stream = await gateway.chat()
+
+    allowed, refused = tool_messages(model.requests[1])
+    assert "ledger" in allowed
+    assert "not permitted" in refused
+    assert text_of(stream) == "The tools of gone cannot be reached, so this answer does without them.\n\nDone."
