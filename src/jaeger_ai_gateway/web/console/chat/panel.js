@@ -109,7 +109,10 @@ export class ChatPanel {
 
   #keepUp() {
     // A call that the user folds open must stay where it is.
-    const isReading = document.activeElement.matches(".log summary");
-    if (this.#followsEnd && !isReading) this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    if (!this.#followsEnd || document.activeElement.matches(".log summary")) return;
+    // A long answer leads with its conclusion, which must not scroll away unread.
+    const last = [...(this.#log.lastChild?.children ?? [])].findLast((part) => !part.matches(".working"));
+    const limit = last?.matches(".prose") ? last.offsetTop - this.#scroller.clientHeight / 5 : this.#scroller.scrollHeight;
+    this.#scroller.scrollTop = Math.max(this.#scroller.scrollTop, limit);
   }
 }

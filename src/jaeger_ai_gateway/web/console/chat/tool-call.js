@@ -25,7 +25,10 @@ export class ToolCall {
   addArguments(delta) {
     this.#arguments += delta;
     const given = parsed(this.#arguments);
-    if (typeof given === "object" && given) this.#gist.textContent = Object.values(given).map(oneLine).join(" · ").slice(0, 200);
+    if (typeof given !== "object" || !given) return;
+    // A name or an id explains itself. A number does not.
+    const parts = Object.entries(given).map(([key, value]) => (typeof value === "string" ? value : `${key} ${oneLine(value)}`));
+    this.#gist.textContent = parts.join(" · ").slice(0, 200);
     this.#drawBody();
   }
 

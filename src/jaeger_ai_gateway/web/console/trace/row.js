@@ -27,14 +27,12 @@ export function spanRow(span, colour, range, isCollapsed) {
     isError && icon("error"),
     kinds && el("span.flag", { title: kinds }, icon("finding")),
   );
-  const side = to < 0.8 ? "after" : from > 0.2 ? "before" : "within";
   const track = el(
     "div.track",
     {},
     end >= range[0] && start <= range[1] && [
       stretch("div.bar", [from, to]),
       merged(span.critical.map((times) => times.map(place))).map((each) => stretch("div.critical", each)),
-      el(`span.length.${side}`, { "--from": percent(from), "--to": percent(to) }, duration(span.duration_us)),
     ],
   );
   const spoken = [span.service, span.span_name, duration(span.duration_us), isError && "error", kinds];
@@ -47,7 +45,7 @@ export function spanRow(span, colour, range, isCollapsed) {
     "data-index": span.index,
     "--colour": colour,
   };
-  return el(isError ? "div.row.is-error" : "div.row", properties, label, track);
+  return el(isError ? "div.row.is-error" : "div.row", properties, label, el("span.time", {}, duration(span.duration_us)), track);
 }
 
 export function axisTicks([start, end]) {

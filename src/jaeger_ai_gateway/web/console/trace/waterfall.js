@@ -35,7 +35,7 @@ export class Waterfall {
   constructor(trace, onCurrent) {
     this.#trace = trace;
     this.#onCurrent = onCurrent;
-    const axis = el("div.axis", {}, el("div.label", {}, "Service and span", this.#unzoom), this.#ticks);
+    const axis = el("div.axis", {}, el("div.label", {}, "Service and span", this.#unzoom), el("span.time", {}, "Duration"), this.#ticks);
     this.element = el("div.waterfall", {}, axis, fill(this.#scroller, this.#rows));
     new ResizeObserver(() => this.#draw()).observe(this.#scroller);
     this.zoomTo(undefined);
