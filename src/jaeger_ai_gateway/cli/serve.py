@@ -1,3 +1,4 @@
+import signal
 from argparse import Namespace
 from functools import partial
 
@@ -18,6 +19,8 @@ def run(options: Namespace) -> int:
     }
     load = partial(load_config, options.config, overrides)
     if options.stdio:
+        # A read of standard input cannot be cancelled, so KeyboardInterrupt would wait for the next line.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         trio.run(serve_stdio, load())
     else:
         trio.run(run_daemon, load)
