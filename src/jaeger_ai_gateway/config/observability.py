@@ -4,7 +4,7 @@ from typing import Annotated
 
 import attrs
 
-from jaeger_ai_gateway.config.fields import BaseUrl, HeaderName, HeaderValue
+from jaeger_ai_gateway.config.fields import BaseUrl, Headers
 from jaeger_ai_gateway.parsing.forms import one_of
 
 
@@ -17,6 +17,6 @@ class Log:
 @attrs.frozen(kw_only=True)
 class Telemetry:
     otlp_endpoint: BaseUrl = ""
-    otlp_headers: dict[HeaderName, HeaderValue] = attrs.field(factory=dict, repr=False)
+    otlp_headers: Headers = attrs.field(factory=dict, repr=False)
     service_name: str = ""
     record_content: bool = False

@@ -41,6 +41,7 @@ class Probes:
         self._process_id = process_id
         self._on_change = on_change
         self._other_replica: Leg | None = None
+        self._is_retired = False
         self._probes: dict[str, Callable[[], Awaitable[Leg]]] = {
             JAEGER: self._jaeger,
             AGENT: self._agent,
@@ -50,6 +51,8 @@ class Probes:
 
     async def run(self, previous: Mapping[str, Leg]) -> None:
         """`previous` is how the legs stood before a reload, so that only changes are logged."""
+        for gone in metrics.legs_up.keys() - self._probes.keys():
+            del metrics.legs_up[gone]
         with untraced():
             async with trio.open_nursery() as nursery:
                 for name, probe in self._probes.items():
@@ -57,25 +60,36 @@ class Probes:
                 await trio.sleep(_FIRST_ROUND_SECONDS)
                 self._health.all_probed.set()
 
+    def retire(self) -> None:
+        """Once a reload has replaced the generation. Probes under way still finish, since requests may wait on them."""
+        self._is_retired = True
+
     async def _repeat(self, name: str, probe: Callable[[], Awaitable[Leg]], last: Leg | None) -> None:
         interval = self._config.ai.health_check_interval or _DEFAULT_INTERVAL
-        while True:
+        while name not in self._health.legs or not self._is_retired:
             try:
                 leg = await probe()
             except Exception:
                 _log.exception("probe failed", leg=name)
                 leg = Leg("failing", "the probe itself failed; the gateway's log has the cause")
             self._health.legs[name] = leg
-            metrics.probes.add(1, {"leg": name, "state": leg.state})
-            metrics.leg_up.set(int(leg.state == "ok"), {"leg": name})
-            if leg != last:
-                log = _log.warning if leg.remedy or leg.state == "failing" else _log.info
-                log(f"{name} is {leg.state}", leg=name, detail=leg.detail, remedy=leg.remedy or None)
-            self._on_change()
             if len(self._health.legs) == len(self._probes):
                 self._health.all_probed.set()
+            if not self._is_retired:
+                self._report(name, leg, has_changed=leg != last)
             last = leg
             await trio.sleep(min(interval, _RETRY_SECONDS) if leg.state == "failing" else interval)
+
+    def _report(self, name: str, leg: Leg, *, has_changed: bool) -> None:
+        metrics.probes.add(1, {"leg": name, "state": leg.state})
+        if leg.state == "off":
+            metrics.legs_up.pop(name, None)  # So that no alert fires for what was turned off.
+        else:
+            metrics.legs_up[name] = leg.state == "ok"
+        if has_changed:
+            log = _log.warning if leg.remedy or leg.state == "failing" else _log.info
+            log(f"{name} is {leg.state}", leg=name, detail=leg.detail, remedy=leg.remedy or None)
+        self._on_change()
 
     async def _jaeger(self) -> Leg:
         config, tenancy = self._config, self._config.multi_tenancy

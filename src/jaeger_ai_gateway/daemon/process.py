@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import structlog
 import trio
@@ -25,29 +25,29 @@ from jaeger_ai_gateway.traces.masking import Masker
 
 # With the default grace, the process is gone 38 s after SIGTERM at the latest.
 _FLUSH_SECONDS = 5.0
+_EXIT_SECONDS = 5.0  # For the single executable to remove what it unpacked.
+# The single executable gets each Ctrl-C twice: from the terminal, and again from its launcher.
+_ECHO_SECONDS = 0.25
 
 _log = structlog.get_logger()
 
 
 async def run_daemon(load: Callable[[], Config], on_started: Callable[[Service], None] = lambda _: None) -> None:
     """Serves until SIGTERM or SIGINT. SIGHUP calls `load` again. Raises `InvalidInput` or `CannotListen` at start."""
-    config = load()
-    with prepared_process(config):
-        service = Service(build_generation(config))
-        gc.freeze()  # Modules and trace files stay for good, so no collection needs to look at them.
-        with (
-            trio.open_signal_receiver(signal.SIGHUP) as reloads,
-            trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as stops,
-        ):
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
-            async with trio.open_nursery() as helpers:
-                helpers.start_soon(systemd.feed_watchdog)
-                helpers.start_soon(_stop_on, stops, service)
-                async with trio.open_nursery() as serving:
-                    on_started(await serving.start(service.run))
-                    helpers.start_soon(_reload_on, reloads, service, load)
-                helpers.cancel_scope.cancel()
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # Before the file is read, so that a change made just after that is not missed.
+    with trio.open_signal_receiver(signal.SIGHUP) as reloads:
+        config = load()
+        with prepared_process(config):
+            service = Service(build_generation(config), on_reloaded=_apply_logs)
+            gc.freeze()  # Modules and trace files stay for good, so no collection needs to look at them.
+            with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as stops:
+                async with trio.open_nursery() as helpers:
+                    helpers.start_soon(systemd.feed_watchdog)
+                    helpers.start_soon(_stop_on, stops, service)
+                    async with trio.open_nursery() as serving:
+                        on_started(await serving.start(service.run))
+                        helpers.start_soon(_reload_on, reloads, service, load)
+                    helpers.cancel_scope.cancel()
     _log.info("stopped")
 
 
@@ -60,7 +60,8 @@ def prepared_process(config: Config) -> Iterator[None]:
     # Decoding makes many objects and no cycles: at the default threshold, most of its time goes to collections.
     gc.set_threshold(50_000, 10, 10)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with suppress(ValueError):  # macOS reports a limit that it does not grant.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     own = own_resource("jaeger-ai-gateway", config.telemetry.service_name)
     readers = [PrometheusMetricReader(scope_info_enabled=False)]
     metrics.set_meter_provider(MeterProvider(readers, own, AlwaysOffExemplarFilter(), shutdown_on_exit=False))
@@ -69,25 +70,28 @@ def prepared_process(config: Config) -> Iterator[None]:
 
 
 def _apply_logs(config: Config) -> None:
-    set_up_logs(config.log.level, config.log.format, Masker().text)
+    # Turning redaction off is about what tools return, not about the log.
+    masker = Masker(keys=config.redaction.keys, patterns=config.redaction.patterns)
+    set_up_logs(config.log.level, config.log.format, masker.text)
 
 
 async def _reload_on(signals: AsyncIterator[int], service: Service, load: Callable[[], Config]) -> None:
     async for _ in signals:
-        if not service.gateway.turns.is_draining and await service.reload(load):
-            _apply_logs(service.gateway.generation.config)
+        await service.reload(load)
 
 
 async def _stop_on(signals: AsyncIterator[int], service: Service) -> None:
     await anext(signals)
     service.stop()
-    # A write to a client that has stopped reading cannot be cancelled, and would hold the process for long.
+    # On a thread, so that it holds whatever has become of the event loop or the collector of spans.
     seconds = service.gateway.generation.config.shutdown_grace + LAST_REQUESTS_SECONDS + _FLUSH_SECONDS
     deadline = threading.Timer(seconds, _exit_now)
     deadline.daemon = True
     deadline.start()
+    systemd.ask_for_time(seconds + _EXIT_SECONDS)  # The grace may be longer than the unit's TimeoutStopSec.
+    echoes_end = trio.current_time() + _ECHO_SECONDS
     async for number in signals:
-        if number == signal.SIGINT:  # A second Ctrl-C does not wait for turns.
+        if number == signal.SIGINT and trio.current_time() > echoes_end:  # A second Ctrl-C does not wait for turns.
             await service.gateway.turns.drain(0)
 
 

@@ -26,10 +26,11 @@ _log = structlog.get_logger()
 
 
 class Service:
-    def __init__(self, generation: Generation) -> None:
+    def __init__(self, generation: Generation, on_reloaded: Callable[[Config], None] = lambda _: None) -> None:
         self.gateway = Gateway(generation)
         self.address = generation.config.listen  # With the real port, once it runs.
         self._started_with = generation.config
+        self._on_reloaded = on_reloaded
         self._stopping = trio.Event()
         self._reload_note = ""
         self._probing = trio.CancelScope()
@@ -46,13 +47,19 @@ class Service:
             raise CannotListen(self.address, error) from error
         mcp = McpMounts(self.gateway.router)
         server = HttpServer(self.gateway, Handler(self.gateway, all_endpoints(mcp)))
+        all_closed = trio.Event()
+
+        async def serve() -> None:
+            await server.run(listeners)
+            all_closed.set()
+
         async with mcp.running(), trio.open_nursery() as self._background:
             self._activate(self.gateway.generation, {})
             async with trio.open_nursery() as serving:
-                serving.start_soon(server.run, listeners)
+                serving.start_soon(serve)
                 _log.info("listening", url=self.url)
-                metrics.last_reload_ok.set(1)
-                systemd.notify("READY=1", self._status())
+                metrics.note_load(is_applied=True)
+                self._show_status("READY=1")
                 task_status.started(self)
 
                 await self._stopping.wait()
@@ -62,32 +69,40 @@ class Service:
                 await self.gateway.turns.drain(self.gateway.generation.config.shutdown_grace)
                 self._probing.cancel()
                 server.stop()
-                serving.cancel_scope.deadline = trio.current_time() + LAST_REQUESTS_SECONDS
+                with trio.move_on_after(LAST_REQUESTS_SECONDS):
+                    await all_closed.wait()
+                server.abort()
+                serving.cancel_scope.cancel()
 
     def stop(self) -> None:
         self._stopping.set()
 
     async def reload(self, load: Callable[[], Config]) -> bool:
         """All or nothing. Requests and turns in flight finish on the generation that they began with."""
+        if self._stopping.is_set():
+            return False
         systemd.notify_reloading()
+        started, is_applied = trio.current_time(), False
         try:
-            generation = await trio.to_thread.run_sync(lambda: self._prepare(load()))
+            generation = await trio.to_thread.run_sync(lambda: self._prepare(load()), abandon_on_cancel=True)
+        except InvalidInput as error:
+            self._refuse(str(error))
         except Exception as error:
-            is_explained = isinstance(error, InvalidInput)
-            reason = str(error) if is_explained else type(error).__name__
-            _log.error(
-                "reload failed; the old configuration stays",
-                reason=reason,
-                **({} if is_explained else {"exc_info": error}),
-            )
-            self._reload_note, is_applied = f"reload failed: {reason}", False
+            self._refuse(type(error).__name__, exc_info=error)
         else:
+            if self._stopping.is_set():
+                return False
             self._swap(generation)
+            _log.info("reloaded", duration_ms=round((trio.current_time() - started) * 1000, 1))
             is_applied = True
         metrics.reloads.add(1, {"outcome": "ok" if is_applied else "failed"})
-        metrics.last_reload_ok.set(int(is_applied))
-        systemd.notify("READY=1", self._status())
+        metrics.note_load(is_applied=is_applied)
+        self._show_status("READY=1")
         return is_applied
+
+    def _refuse(self, reason: str, **details: object) -> None:
+        _log.error("reload failed; the old configuration stays", reason=reason, **details)
+        self._reload_note = f"reload failed: {reason}"
 
     def _prepare(self, config: Config) -> Generation:
         config.check_exposure(self.address)  # The old socket stays, whatever the file now says.
@@ -98,13 +113,13 @@ class Service:
         for name in generation.external.keys() & previous.external.keys():
             generation.external[name].inherit(previous.external[name])
         self._activate(generation, previous.health.legs)
+        self._on_reloaded(generation.config)
         fixed = [
             key
             for key, value in _fixed_at_start(generation.config).items()
             if value != _fixed_at_start(self._started_with)[key]
         ]
         self._reload_note = f"restart to apply {', '.join(fixed)}" if fixed else ""
-        _log.info("reloaded")
         if fixed:
             _log.warning("a change needs a restart", keys=", ".join(fixed))
 
@@ -125,19 +140,18 @@ class Service:
                 nursery.start_soon(generation.cache.expire_forever)
                 with probing:
                     await trio.sleep_forever()
+                probes.retire()
                 await self.gateway.wait_unpinned(generation)
                 nursery.cancel_scope.cancel()
         finally:
             with trio.move_on_after(1, shield=True):
                 await close_generation(generation)
 
-    def _show_status(self) -> None:
+    def _show_status(self, *also: str) -> None:
         if not self._stopping.is_set():
-            systemd.notify(self._status())
-
-    def _status(self) -> str:
-        legs = [f"{name} {leg.state}" for name, leg in sorted(self.gateway.generation.health.legs.items())]
-        return f"STATUS={'; '.join(filter(None, [f'Serving {self.url}', ', '.join(legs), self._reload_note]))}"
+            legs = [f"{name} {leg.state}" for name, leg in sorted(self.gateway.generation.health.legs.items())]
+            parts = f"Serving {self.url}", ", ".join(legs), self._reload_note
+            systemd.notify(*also, f"STATUS={'; '.join(filter(None, parts))}")
 
 
 def _fixed_at_start(config: Config) -> dict[str, object]:

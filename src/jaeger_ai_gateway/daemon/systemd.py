@@ -25,6 +25,10 @@ def notify_reloading() -> None:
     notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
 
 
+def ask_for_time(seconds: float) -> None:
+    notify(f"EXTEND_TIMEOUT_USEC={round(seconds * 1e6)}")
+
+
 async def feed_watchdog() -> None:
     """Runs on the event loop, so a loop that hangs gets the service restarted."""
     microseconds = os.environ.get("WATCHDOG_USEC", "")

@@ -10,6 +10,7 @@ import msgspec
 import structlog
 from structlog.typing import EventDict
 
+from jaeger_ai_gateway.observability.terminal import inert
 from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.parsing.times import format_instant, now_us
 
@@ -46,16 +47,22 @@ class _Sink:
                 entry["exception"] = self.scrub(entry.get("exception", ""))
             # A full disk or a closed pipe must not fail the request that is being logged.
             with suppress(OSError):
-                self.write({"level": level, **{key: value for key, value in entry.items() if value is not None}})
+                fields = {key: _encodable(value) for key, value in entry.items() if value is not None}
+                self.write({"level": level, **fields})
         return ""
 
 
 _sink = _Sink()
 
 
+def _encodable(value: object) -> object:
+    """A file's name need not be Unicode."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
 class _LibraryLogs(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        entry = {"event": _sink.scrub(clipped(record.getMessage(), 300)), "logger": record.name}
+        entry = {"event": clipped(_sink.scrub(record.getMessage()), 300), "logger": record.name}
         level = "warning" if record.levelno < logging.ERROR else "error"
         _sink(None, level, {**entry, "exc_info": record.exc_info} if record.exc_info else entry)
 
@@ -71,7 +78,8 @@ def _console_writer() -> Callable[[EventDict], None]:
     stamp = structlog.processors.TimeStamper("%H:%M:%S", utc=False)
 
     def write(entry: EventDict) -> None:
-        sys.stderr.write(render(None, "", stamp(None, "", entry)) + "\n")
+        unquoted = {key: inert(str(entry[key])) for key in ("event", "exception") if key in entry}
+        sys.stderr.write(render(None, "", stamp(None, "", {**entry, **unquoted})) + "\n")
 
     return write
 

@@ -1,6 +1,9 @@
 """Every metric. No label holds a name that a caller chose."""
 
+import time
+
 from opentelemetry import metrics
+from opentelemetry.metrics import Observation
 
 from jaeger_ai_gateway import __version__
 
@@ -20,6 +23,33 @@ turn_duration = _duration("jaeger.ai.turn.duration", "How long turns took")
 time_to_first_token = _duration("jaeger.ai.turn.time_to_first_token", "From a chat request to the agent's first words")
 refusals = _meter.create_counter("jaeger.ai.refusals", "{request}", "HTTP requests that were refused, by status")
 probes = _meter.create_counter("jaeger.ai.probes", "{probe}", "Probes, by leg and state")
-leg_up = _meter.create_gauge("jaeger.ai.leg.up", "", "1 if a leg's last probe passed")
 reloads = _meter.create_counter("jaeger.ai.reloads", "{reload}", "Reloads, by outcome")
-last_reload_ok = _meter.create_gauge("jaeger.ai.last_reload.ok", "", "1 if the last load of the file worked")
+
+# Gauges are read at each scrape, since the SDK reports a gauge that is set only once after each setting.
+legs_up: dict[str, bool] = {}
+_last_load = {"ok": 0.0, "time": 0.0}
+
+
+def note_load(*, is_applied: bool) -> None:
+    """Of the configuration, at start or on a reload."""
+    _last_load["ok"] = is_applied
+    if is_applied:
+        _last_load["time"] = time.time()
+
+
+_meter.create_observable_gauge(
+    "jaeger.ai.leg.up",
+    [lambda _: [Observation(int(is_up), {"leg": leg}) for leg, is_up in legs_up.items()]],
+    description="1 if a leg's last probe passed",
+)
+_meter.create_observable_gauge(
+    "jaeger.ai.last_reload.ok",
+    [lambda _: [Observation(int(_last_load["ok"]))]],
+    description="1 if the last load of the file worked",
+)
+_meter.create_observable_gauge(
+    "jaeger.ai.last_reload.success_time",
+    [lambda _: [Observation(_last_load["time"])]],
+    "s",
+    "When the configuration in use was loaded, since the epoch",
+)

@@ -2,19 +2,21 @@
 
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from opentelemetry import propagate, trace
+from opentelemetry import context, propagate, trace
 from opentelemetry.context import Context
 from opentelemetry.util.types import Attributes
 
 from jaeger_ai_gateway import __version__
 
 MAX_CONTENT_BYTES = 65_536
+CONTEXT_KEYS = ("traceparent", "tracestate", "baggage")
 
-_CONTEXT_KEYS = ("traceparent", "tracestate", "baggage")
 _CUT_MARKER = "[truncated] "
 _tracer = trace.get_tracer("jaeger_ai_gateway", __version__)
+_no_tracer = trace.NoOpTracer()
+_UNTRACED = context.create_key("untraced")
 
 
 @contextmanager
@@ -22,9 +24,14 @@ def own_span(
     name: str, kind: trace.SpanKind, attributes: Attributes = None, parent: Context | None = None
 ) -> Iterator[trace.Span]:
     """Records an exception by its type alone, since its text may hold a secret."""
-    with _tracer.start_as_current_span(
-        name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
-    ) as span:
+    tracer = _no_tracer if context.get_value(_UNTRACED) else _tracer
+    # The parent is attached whole, or its baggage would be left behind.
+    with (
+        _attached(parent) if parent else nullcontext(),
+        tracer.start_as_current_span(
+            name, kind=kind, attributes=attributes, record_exception=False, set_status_on_exception=False
+        ) as span,
+    ):
         try:
             yield span
         except Exception as error:
@@ -32,10 +39,19 @@ def own_span(
             raise
 
 
-def untraced() -> AbstractContextManager[trace.Span]:
-    """Spans within the block are not sampled. Probes would otherwise fill Jaeger with traces of no interest."""
-    ids = secrets.randbits(128), secrets.randbits(64)
-    return trace.use_span(trace.NonRecordingSpan(trace.SpanContext(*ids, is_remote=False)))
+def untraced() -> AbstractContextManager[None]:
+    """For probes, which would fill Jaeger with traces of no interest. Peers are told not to sample either."""
+    parent = trace.NonRecordingSpan(trace.SpanContext(secrets.randbits(128), secrets.randbits(64), is_remote=False))
+    return _attached(context.set_value(_UNTRACED, True, trace.set_span_in_context(parent)))
+
+
+@contextmanager
+def _attached(current: Context) -> Iterator[None]:
+    token = context.attach(current)
+    try:
+        yield
+    finally:
+        context.detach(token)
 
 
 def mark_failed(span: trace.Span, error_type: str) -> None:
@@ -54,13 +70,13 @@ def incoming_context(carrier: Mapping[str, object] | None) -> Context | None:
     """The context in HTTP headers or `_meta`, if they name a parent."""
     if not carrier or "traceparent" not in carrier:
         return None
-    context = propagate.extract({key: value for key in _CONTEXT_KEYS if isinstance(value := carrier.get(key), str)})
-    return context if trace.get_current_span(context).get_span_context().is_valid else None
+    offered = propagate.extract({key: value for key in CONTEXT_KEYS if isinstance(value := carrier.get(key), str)})
+    return offered if trace.get_current_span(offered).get_span_context().is_valid else None
 
 
 def current_trace_id() -> str | None:
-    context = trace.get_current_span().get_span_context()
-    return trace.format_trace_id(context.trace_id) if context.is_valid else None
+    current = trace.get_current_span().get_span_context()
+    return trace.format_trace_id(current.trace_id) if current.is_valid else None
 
 
 def bounded_content(text: str) -> str:
