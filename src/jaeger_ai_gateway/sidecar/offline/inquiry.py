@@ -20,6 +20,10 @@ class Inquiry:
     def has(self, tool: str) -> bool:
         return tool in self._toolbox.tools
 
+    @property
+    def can_highlight(self) -> bool:
+        return self.has("highlight_spans")
+
     async def call(self, tool: str, **arguments: Any) -> JsonObject:
         """Leaves out the arguments that are empty."""
         result = await self._toolbox.call(tool, {name: value for name, value in arguments.items() if value})
@@ -34,7 +38,7 @@ class Inquiry:
         """If the browser offers it. The answer stands whether or not this works."""
         if self.has("show_trace"):
             await self._toolbox.call("show_trace", {"trace_id": trace_id})
-        if span_ids and self.has("highlight_spans"):
+        if span_ids and self.can_highlight:
             await self._toolbox.call("highlight_spans", {"trace_id": trace_id, "span_ids": span_ids})
 
     def cite(self, trace_id: str) -> str:

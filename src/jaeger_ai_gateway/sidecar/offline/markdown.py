@@ -22,8 +22,10 @@ def prose(value: object) -> str:
     return "".join(code(part) if number % 2 else _SPECIAL.sub(r"\\\g<0>", part) for number, part in enumerate(parts))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (headings, ["---"] * len(headings), *rows))
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Empty without rows."""
+    lines = (headings, ["---"] * len(headings), *rows) if rows else ()
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def numbered(items: Iterable[str]) -> str:

@@ -22,12 +22,12 @@ async def explain_trace(inquiry: Inquiry, trace_id: str) -> list[str]:
         f"{format_duration(diagnosis['duration_us'])}. Spans: {diagnosis['span_count']}, "
         f"failed: {diagnosis['error_count'] or 'none'}.",
         finding_list(findings) or "Nothing in it stands out as a fault.",
-        most_time(diagnosis),
+        _most_time(diagnosis),
         *(f"Note: {prose(note)}" for note in diagnosis.get("notes", ())),
     ]
 
 
-def most_time(diagnosis: JsonObject) -> str:
+def _most_time(diagnosis: JsonObject) -> str:
     spent = [f"{operation(row)} ({format_duration(row['self_time_us'])})" for row in diagnosis["most_time"]]
     return f"Most of its time went to {', '.join(spent)}." if spent else ""
 
@@ -48,7 +48,7 @@ async def compare(inquiry: Inquiry, trace_id: str, baseline_id: str) -> list[str
     return [
         f"The {inquiry.cite(result['trace_id'])} took {format_duration(result['duration_us'])}; its baseline, "
         f"{inquiry.cite(baseline['trace_id'])}, took {format_duration(baseline['duration_us'])}.",
-        table(("Change", "Operation", "Calls", "Own time"), rows) if rows else "",
+        table(("Change", "Operation", "Calls", "Own time"), rows),
         prose(result.get("hint", "")) if len(changes) == len(result["changes"]) else "Smaller changes are left out.",
     ]
 
@@ -90,4 +90,4 @@ def _span_paragraphs(span: JsonObject, diagnosis: JsonObject, usual: Sequence[Js
         text += f" It failed: {code(span['status'].get('message') or 'no message')}."
     attributes = [*span.get("attributes", {}).items(), *span.get("resource_attributes", {}).items()]
     rows = [(code(key), code(value)) for key, value in attributes[:_ATTRIBUTES_SHOWN]]
-    return [text, table(("Attribute", "Value"), rows) if rows else ""]
+    return [text, table(("Attribute", "Value"), rows)]

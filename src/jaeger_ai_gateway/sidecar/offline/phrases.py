@@ -11,7 +11,7 @@ _ROWS = 6
 
 
 def operation(row: JsonObject) -> str:
-    return f"{code(row['span_name'])} in {code(row['service'])}" if row.get("span_name") else code(row["service"])
+    return f"{code(row['span_name'])} in {code(row['service'])}"
 
 
 def kind(name: str) -> str:
@@ -26,7 +26,7 @@ def finding_list(findings: Sequence[JsonObject]) -> str:
 
 
 def statistics_table(groups: Sequence[JsonObject]) -> str:
-    rows = (
+    rows = [
         (
             operation(group),
             group["count"],
@@ -34,14 +34,15 @@ def statistics_table(groups: Sequence[JsonObject]) -> str:
             *(format_duration(group[field]) for field in ("p50_us", "p95_us", "self_time_us")),
         )
         for group in groups[:_ROWS]
-    )
+    ]
     return table(("Operation", "Spans", "Errors", "p50", "p95", "Own time in all"), rows)
 
 
-def basis(statistics: JsonObject) -> str:
+def basis(statistics: JsonObject, service: str) -> str:
     sample = statistics["sample"]
     extent, period = "" if sample["complete"] else "a sample of ", prose(sample.get("covers", sample["window"]))
-    return f"The figures cover {extent}{sample['trace_count']} traces from {period}."
+    scope = "" if service else " You named no service that I know, so I looked at all of them."
+    return f"The figures cover {extent}{sample['trace_count']} traces from {period}.{scope}"
 
 
 def hint(result: JsonObject) -> str:

@@ -15,7 +15,7 @@ Topic = Literal["changes", "errors", "slowness", "dependencies", "services", "he
 _MAX_LENGTH = 20_000  # Of the text that is searched.
 _TOPICS: dict[Topic, str] = {
     "changes": r"chang|regress|deploy|releas|root cause|what happened|different|incident",
-    "errors": r"error|fail|broke|exception|5\d\d\b|5xx|crash|down\b|timeout|timing out",
+    "errors": r"error|fail|broke|exception|5\d\d\b(?! ?ms)|5xx|crash|(is|are) down\b|timeout|timing out",
     "slowness": r"slow|latenc|long\b|performance|p9\d|bottleneck|sluggish|n\+1|faster",
     "dependencies": r"depend|who calls|what calls|talks? to|upstream|downstream",
     "services": r"(which|what|list|all|many)( the)? services|services$",
@@ -32,7 +32,7 @@ _NTH = re.compile(
     rf"\b({'|'.join(_ORDINALS)}|last)( (one|trace|example|suspect)\b|\W*$)"
     r"|(?:#|\bnumber )([1-9])\b|\b(that) (one|trace)\b"
 )
-_REFERS_BACK = re.compile(r"\b(it|its|that|there|this)\b")
+_REFERS_BACK = re.compile(r"\b(it|its|that service|this service)\b")
 _GOES_ON = re.compile(r"(and|what about|how about)\b")
 _WANTS_MORE = re.compile(r"\b(more|details?|show|open|example|explain)\b|^why\W*$")
 _PERIOD = re.compile(r"\b(?:last|past) (?:(\d{1,4}) ?)?(m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?)\b")
