@@ -6,6 +6,8 @@ from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace
 
+_MAX_WRAPPED_SIBLINGS = 16
+
 
 def own_times(trace: Trace) -> list[int]:
     """In the order of `trace.spans`."""
@@ -20,6 +22,16 @@ def own_time(span: Span) -> int:
                 own += child.start_us - cursor
             cursor = child.end_us
     return own + end - cursor if cursor < end else own
+
+
+def unwrapped_time(leaf: Span, parent: Span) -> int:
+    """Middleware often has its span beside the call that it waits for, not above it. That wait is not its own."""
+    time = leaf.end_us - leaf.start_us
+    if leaf.kind == "internal" and leaf.service == parent.service:
+        for sibling in parent.children[:_MAX_WRAPPED_SIBLINGS]:
+            if sibling.children and leaf.start_us <= sibling.start_us < leaf.end_us and sibling.service == leaf.service:
+                time = min(time, sibling.start_us - leaf.start_us + max(0, leaf.end_us - sibling.end_us))
+    return time
 
 
 def busy_time(spans: Iterable[Span]) -> int:

@@ -75,7 +75,7 @@ def _marks(traces: Sequence[Trace], change: Change, visit: Visit) -> list[Mark]:
 def _witnesses(trace: Trace, change: Change, span: Span) -> Iterator[Span]:
     """The span, its callee, the span by which the request entered its service, and the root."""
     yield span
-    if change.signal.call.callee:
+    if change.signal.kind == "link_time":
         yield span.children[0]
     entry = span
     while (parent := trace.parent_of(entry)) and parent.service == span.service and span.depth - entry.depth < 20:

@@ -7,21 +7,25 @@ shift of all requests and a fault in a few alike, and assumes nothing about the 
 
 import math
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from jaeger_ai_gateway.analysis.operations import Call
+from jaeger_ai_gateway.analysis.own_time import longest_sequence
 from jaeger_ai_gateway.analysis.quantiles import quantile, weighted_quantile
 from jaeger_ai_gateway.analysis.root_cause.signals import Signal
 from jaeger_ai_gateway.analysis.root_cause.significance import Table, chance, z_score
 from jaeger_ai_gateway.analysis.root_cause.visits import HEALTHY_QUANTILE, Visit, Visits
 
-# The chance of any suspect at all when nothing has changed is at most this.
-FALSE_ALARM_RATE = 0.05
+# The chances of a false alarm in all tests add up to this. The tests overlap so much that real false alarms are far
+# rarer: `make bench-diagnosis` counts them.
+_ALLOWANCE = 0.25
+_MAX_DOUBT = 4
 # A change must cost the requests that it hits this share of their time, and raise the signal by this ratio.
-MIN_HARM = 0.05
-MIN_RATIO = 1.25
-_LADDER = tuple(MIN_HARM * 2 ** (step / 2) for step in range(32))
+_MIN_HARM = 0.05
+_MIN_RATIO = 1.25
+_LADDER = tuple(_MIN_HARM * 2 ** (step / 2) for step in range(32))
 _MIN_BAD = 3
 # Below this no step can pass, so the exact test is spared.
 _MIN_Z = 1.5
@@ -39,11 +43,14 @@ class _Stratum(NamedTuple):
 class Candidate(NamedTuple):
     signal: Signal
     strata: list[_Stratum]
-    stakes: dict[float, float]  # For each step that parts the visits in a new way, how much harm lies above it.
+    # For each step that parts the visits in a new way: how many lie above it, and the steps that part them alike.
+    steps: dict[int, list[float]]
 
 
 class Change(NamedTuple):
     signal: Signal
+    call: Call  # The signal's own, or the one that adds most to a sum.
+    split: int
     bad: list[Visit]  # After the split and above the step, the worst first.
     good: list[Visit]  # After the split and below it.
     baseline: list[Visit]  # Before the split and below it.
@@ -53,7 +60,7 @@ class Change(NamedTuple):
     after: float
     harm: float  # To a request that is hit, as a share of its time.
     hit_count: float  # How many more visits are bad than the baseline would have it.
-    chance: float
+    doubt: float  # The chance of such a rise if nothing had changed, over the allowance. Up to 1 is sure.
 
 
 def candidates(visits: Visits, signals: Iterable[Signal]) -> list[Candidate]:
@@ -61,28 +68,62 @@ def candidates(visits: Visits, signals: Iterable[Signal]) -> list[Candidate]:
     found = []
     for signal in signals:
         strata = list(_strata(visits, signal))
-        harms = sorted([harm for stratum in strata for harm in stratum.harms if harm >= MIN_HARM])
-        stakes: dict[float, float] = {}
-        steps: dict[int, float] = {}
+        harms = sorted([harm for stratum in strata for harm in stratum.harms if harm >= _MIN_HARM])
+        steps: dict[int, list[float]] = {}
         for step in _LADDER:
             if (above := len(harms) - bisect_left(harms, step)) < _MIN_BAD:
                 break
-            first = steps.setdefault(above, step)
-            stakes[first] = stakes.get(first, 0) + math.sqrt(above) * severity(step) ** 2
-        if stakes:
-            found.append(Candidate(signal, strata, stakes))
+            steps.setdefault(above, []).append(step)
+        if steps:
+            found.append(Candidate(signal, strata, steps))
     return found
 
 
-def changes(tested: Sequence[Candidate], split: int, false_alarm_rate: float) -> list[Change]:
-    """Compares the requests from position `split` on with those before.
-
-    The allowance for false alarms is shared among all steps of all signals by what is at stake in each. So a delay of
-    seconds needs fewer requests to be believed than one of a few percent.
+def changes(visits: Visits, tested: Sequence[Candidate], splits: Mapping[int, float]) -> list[Change]:
+    """Compares the requests from a position on with those before. `splits` gives each position to try, in order,
+    with its share of the allowance for false alarms.
     """
-    total = sum(sum(candidate.stakes.values()) for candidate in tested)
-    found = (_change(candidate, split, false_alarm_rate / total) for candidate in tested)
-    return [change for change in found if change]
+    found = []
+    for candidate, allowances in zip(tested, _allowances(tested), strict=True):
+        best: Change | None = None
+        for change in (
+            each for split in splits for each in _changes(visits, candidate, split, splits[split], allowances)
+        ):
+            if best is None or change.doubt < best.doubt:
+                best = change
+            if best.doubt <= 1:
+                break
+        found += [best] if best else []
+    # As in Benjamini and Hochberg's procedure, each service that has surely changed makes another more believable.
+    sure = {change.call.target.service for change in found if change.doubt <= 1}
+    return [change for change in found if change.doubt <= 1 + len(sure)]
+
+
+def _allowances(tested: Sequence[Candidate]) -> list[list[float]]:
+    """Shares the false alarms among all steps of all signals, by what is at stake in each.
+
+    Half goes by the time lost, so that a delay of seconds needs fewer requests to be believed than one of a few
+    percent. Half goes by severity, which levels off, so that one wild signal cannot starve the others.
+    """
+    stakes = [
+        [
+            (above * sum(alike), math.sqrt(above) * sum(severity(step) ** 2 for step in alike))
+            for above, alike in candidate.steps.items()
+        ]
+        for candidate in tested
+    ]
+    all_lost = sum(lost for steps in stakes for lost, _ in steps)
+    all_severe = sum(severe for steps in stakes for _, severe in steps)
+    shares = [[(lost / all_lost + severe / all_severe) / 2 for lost, severe in steps] for steps in stakes]
+    # Calls that come and go together are one test made several times, which can only be wrong once.
+    twins: defaultdict[object, list[list[float]]] = defaultdict(list)
+    keys = [
+        (each.signal.call, *each.signal.values) if each.signal.child and each.signal.unit_us is None else position
+        for position, each in enumerate(tested)
+    ]
+    for key, own in zip(keys, shares, strict=True):
+        twins[key].append(own)
+    return [[_ALLOWANCE * sum(step) for step in zip(*twins[key], strict=True)] for key in keys]
 
 
 def severity(harm: float) -> float:
@@ -107,12 +148,15 @@ def _strata(visits: Visits, signal: Signal) -> Iterator[_Stratum]:
             yield _Stratum(positions, requests, [(value - healthy) * cost for value in own], cost)
 
 
-def _change(candidate: Candidate, split: int, allowance: float) -> Change | None:
+def _changes(
+    visits: Visits, candidate: Candidate, split: int, share: float, allowances: list[float]
+) -> Iterator[Change]:
+    """For each step that passes, the clearest first."""
     cuts = ((stratum, bisect_left(stratum.requests, split)) for stratum in candidate.strata)
     strata = [(stratum, cut) for stratum, cut in cuts if 0 < cut < len(stratum.requests)]
     sides = [(sorted(stratum.harms[:cut]), sorted(stratum.harms[cut:])) for stratum, cut in strata]
     leaning = []
-    for step, stake in candidate.stakes.items():
+    for (step, *_), allowance in zip(candidate.steps.values(), allowances, strict=True):
         tables = [
             Table(
                 len(before), len(after), len(before) - bisect_left(before, step), len(after) - bisect_left(after, step)
@@ -120,17 +164,31 @@ def _change(candidate: Candidate, split: int, allowance: float) -> Change | None
             for before, after in sides
         ]
         if (z := z_score(tables)) > _MIN_Z:
-            leaning.append((z, step, stake, tables))
-    for _, step, stake, tables in sorted(leaning, reverse=True):
-        if (likelihood := chance(tables)) <= allowance * stake:
-            change = _measure(candidate.signal, strata, step, tables, likelihood)
-            if change.harm >= MIN_HARM and change.after >= MIN_RATIO * change.before and len(change.bad) >= _MIN_BAD:
-                return change
-    return None
+            leaning.append((z, step, allowance, tables))
+    for _, step, allowance, tables in sorted(leaning, reverse=True):
+        if (doubt := chance(tables) / (share * allowance)) <= _MAX_DOUBT:
+            change = _measure(visits, candidate.signal, split, strata, step, tables, doubt)
+            if change.harm >= _MIN_HARM and change.after >= _MIN_RATIO * change.before and _lasts(change):
+                yield change
+
+
+def _lasts(change: Change) -> bool:
+    """One pause of a process delays all the requests that are in it. They are one event, however many they are."""
+
+    def moments(seen: list[Visit]) -> int:
+        return longest_sequence(sorted((visit.spans[0] for visit in seen), key=lambda span: span.start_us))
+
+    return len(change.bad) >= _MIN_BAD and (moments(change.bad) > 1 or moments(change.good) <= 1)
 
 
 def _measure(
-    signal: Signal, strata: list[tuple[_Stratum, int]], step: float, tables: list[Table], likelihood: float
+    visits: Visits,
+    signal: Signal,
+    split: int,
+    strata: list[tuple[_Stratum, int]],
+    step: float,
+    tables: list[Table],
+    doubt: float,
 ) -> Change:
     bad: list[tuple[float, int]] = []
     good: list[Visit] = []
@@ -157,9 +215,13 @@ def _measure(
             cost += table.bad_after * stratum.cost
     rank = 1 - bad_count / len(after) / 2
     was, now = weighted_quantile(before, rank), weighted_quantile(after, rank)
+    worst_first = [signal.visits[position] for _, position in sorted(bad)]
+    numbers = Counter(visits.call_numbers[request][spans[0].index] for request, _, spans in worst_first)
     return Change(
         signal,
-        [signal.visits[position] for _, position in sorted(bad)],
+        visits.calls[numbers.most_common(1)[0][0]] if signal.kind == "service_time" else signal.call,
+        split,
+        worst_first,
         good,
         baseline,
         baseline_bad,
@@ -168,5 +230,5 @@ def _measure(
         now,
         (now - was) * cost / bad_count,
         hit_count,
-        likelihood,
+        doubt,
     )

@@ -38,21 +38,25 @@ def reason(traces: Sequence[Trace], suspect: Suspect, distinctions: Sequence[Dis
 
 def _subject(change: Change) -> str:
     signal = change.signal
-    other = signal.child.target if signal.child else signal.call.callee
-    return f"{signal.call.operation} to {other}" if other else str(signal.call.operation)
+    other = signal.child.target if signal.child else change.call.callee
+    return f"{change.call.operation} to {other}" if other else str(change.call.operation)
 
 
 def _what(traces: Sequence[Trace], change: Change) -> str:
     signal = change.signal
-    operation = signal.call.operation
+    operation = change.call.operation
     at = "median" if change.rank <= _MEDIAN_UP_TO else f"p{min(99, round(100 * change.rank))}"
     times = f"from {format_duration(change.before)} to {format_duration(change.after)} ({at})"
     child = signal.child.target if signal.child else None
     match signal.kind:
+        case "service_time":
+            return f"The time in this service and on its links, most of it at {operation}, rose {times}"
         case "own_time":
             return f"The own time of {operation} rose {times}"
+        case "new_calls":
+            return f"{operation} now calls {child}"
         case "link_time":
-            return f"The time between {operation} and its callee {signal.call.callee} (network or queue) rose {times}"
+            return f"The time between {operation} and its callee {change.call.callee} (network or queue) rose {times}"
         case "more_calls":
             return f"{operation} makes {change.after:.3g} calls to {child} where it made {change.before:.3g} ({at})"
         case "missing_calls":

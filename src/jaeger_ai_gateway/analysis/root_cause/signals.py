@@ -3,62 +3,74 @@
 Nothing here knows which requests belong to the baseline. That is what makes the test in `changes.py` exact.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.failures import failures
 from jaeger_ai_gateway.analysis.operations import Call, Operation, operation_of
-from jaeger_ai_gateway.analysis.own_time import longest_sequence, own_time
+from jaeger_ai_gateway.analysis.own_time import longest_sequence, own_time, unwrapped_time
 from jaeger_ai_gateway.analysis.quantiles import quantile
 from jaeger_ai_gateway.analysis.root_cause.visits import Visit, Visits
 from jaeger_ai_gateway.traces.span import Span
 
-SignalKind = Literal["own_time", "link_time", "errors", "more_calls", "missing_calls", "serialized"]
+SignalKind = Literal[
+    "own_time", "link_time", "service_time", "errors", "more_calls", "new_calls", "missing_calls", "serialized"
+]
 # Takes a request's position and one of its spans.
 Measure = Callable[[int, Span], float]
 
 # Fewer requests can show nothing.
-MIN_VISITS = 6
+_MIN_VISITS = 6
 # Bounds the work where span names hold ids that are not recognised.
 _MAX_CALLS_PER_PARENT = 50
 
 
 class Signal(NamedTuple):
     kind: SignalKind
-    call: Call  # Whose spans are measured.
-    child: Call | None  # The call that is counted below them.
+    call: Call  # Whose spans are measured. For `service_time`, an operation without a name.
     visits: Sequence[Visit]
+    values: list[float]  # For each visit. Higher is worse.
     measure: Measure
-    values: list[float]  # For each visit, the mean of its spans' measures. Higher is worse.
     # The harm of one unit in one span, in microseconds. None where one unit spoils the whole request.
     unit_us: float | None
-    also: Sequence[int] = ()  # For each visit, what must be the same besides its context.
+    child: Call | None = None  # The call that is counted below the spans.
+    also: Sequence[Hashable] = ()  # For each visit, what must be the same besides its context.
 
 
 def signals(visits: Visits) -> Iterator[Signal]:
+    def time_of(request: int, span: Span) -> float:
+        if span.children:
+            return own_time(span)
+        if span.kind == "internal" and span.parent_index >= 0:
+            return unwrapped_time(span, visits.traces[request].spans[span.parent_index])
+        return span.end_us - span.start_us
+
+    by_service: defaultdict[str, list[Signal]] = defaultdict(list)
     for call, seen in zip(visits.calls, visits.by_call, strict=True):
-        if len(seen) < MIN_VISITS:
-            continue
-        if call.callee:
-            yield _signal("link_time", call, None, seen, _link_time, 1)
-        elif any(span.children for visit in seen for span in visit.spans):
-            yield _signal("own_time", call, None, seen, lambda _, span: own_time(span), 1)
-            yield from _structure(visits, call, seen)
-        else:
-            yield _signal("own_time", call, None, seen, lambda _, span: span.end_us - span.start_us, 1)
+        time = (
+            _signal("link_time", call, seen, _link_time, 1)
+            if call.callee
+            else _signal("own_time", call, seen, time_of, 1)
+        )
+        for service in dict.fromkeys((call.operation.service, call.target.service)):
+            by_service[service].append(time)
+        if len(seen) >= _MIN_VISITS:
+            yield time
+            if not call.callee and any(span.children for visit in seen for span in visit.spans):
+                yield from _structure(visits, call, seen)
+    yield from (_sum(service, parts) for service, parts in by_service.items() if len(parts) > 1)
     yield from _errors(visits)
 
 
-def _signal(
-    kind: SignalKind, call: Call, child: Call | None, seen: Sequence[Visit], measure: Measure, unit_us: float | None
-) -> Signal:
+def _signal(kind: SignalKind, call: Call, seen: Sequence[Visit], measure: Measure, unit_us: float | None) -> Signal:
+    """A visit's value is the mean of its spans, so that more calls are not slower calls."""
     values = [
         measure(request, spans[0]) if len(spans) == 1 else sum([measure(request, span) for span in spans]) / len(spans)
         for request, _, spans in seen
     ]
-    return Signal(kind, call, child, seen, measure, values, unit_us)
+    return Signal(kind, call, seen, values, measure, unit_us)
 
 
 def _link_time(_: int, caller: Span) -> float:
@@ -69,10 +81,25 @@ def _link_time(_: int, caller: Span) -> float:
     return max(0, callee.start_us - caller.start_us)
 
 
+def _sum(service: str, parts: list[Signal]) -> Signal:
+    """A starved service is a little slower in all its work and on all its links, which none may show alone."""
+    by_request: defaultdict[int, list[tuple[float, int, Visit]]] = defaultdict(list)
+    for number, part in enumerate(parts):
+        for visit, value in zip(part.visits, part.values, strict=True):
+            by_request[visit.request].append((value, number, visit))
+    seen, values, members = [], [], []
+    for request, found in sorted(by_request.items()):
+        own_values, numbers, own_visits = zip(*found, strict=True)
+        seen.append(Visit(request, own_visits[0].context, max(found)[2].spans[:1]))
+        values.append(sum(own_values))
+        members.append(numbers)
+    return Signal("service_time", Call(Operation(service, ""), None), seen, values, lambda *_: 0, 1, also=members)
+
+
 def _errors(visits: Visits) -> Iterator[Signal]:
     """By operation, since a call that fails may never reach its callee."""
     culprits = {failure.culprit for trace in visits.traces for failure in trace.derived(failures) if not failure.after}
-    failing: dict[Operation, list[Visit]] = {operation: [] for operation in sorted(map(operation_of, culprits))}
+    failing: dict[Operation, list[Visit]] = {operation: [] for operation in sorted(set(map(operation_of, culprits)))}
     for call, seen in zip(visits.calls, visits.by_call, strict=True):
         if call.operation in failing:
             failing[call.operation] += seen
@@ -80,19 +107,19 @@ def _errors(visits: Visits) -> Iterator[Signal]:
         merged: dict[int, Visit] = {}
         for request, context, spans in sorted(seen, key=lambda visit: (visit.request, visit.spans[0].index)):
             merged.setdefault(request, Visit(request, context, [])).spans.extend(spans)
-        yield _signal("errors", Call(operation, None), None, [*merged.values()], lambda _, span: span in culprits, None)
+        yield _signal("errors", Call(operation, None), [*merged.values()], lambda _, span: span in culprits, None)
 
 
 def _structure(visits: Visits, call: Call, seen: list[Visit]) -> Iterator[Signal]:
     """Which calls a span makes, how often, and whether side by side. Errors explain such changes by themselves."""
     sound = [visit for visit in seen if not (visits.traces[visit.request].errors and _has_failed(visit.spans))]
+    if len(sound) < _MIN_VISITS:
+        return
     shapes: dict[Span, tuple[int, ...]] = {}
     for request, _, spans in sound:
         numbers = visits.call_numbers[request]
         for span in spans:
             shapes[span] = tuple([numbers[child.index] for child in span.children if child.status != "Error"])
-    if len(sound) < MIN_VISITS:
-        return
     counts = {shape: Counter(shape) for shape in dict.fromkeys(shapes.values())}
     if len(counts) > 1:
         makers = Counter(number for count in counts.values() for number in count)
@@ -104,20 +131,22 @@ def _structure(visits: Visits, call: Call, seen: list[Visit]) -> Iterator[Signal
     if max(map(len, counts)) > 1:
         sequences = {span: longest_sequence(span.children) for span in shapes}
         if any(length < len(span.children) for span, length in sequences.items()):
-            # More calls make a longer sequence too, so only spans with as many calls are compared.
-            alike = [len(spans[0].children) for _, _, spans in sound]
             unit_us = _typical_duration(child for span in shapes for child in span.children)
-            yield _signal("serialized", call, None, sound, lambda _, span: sequences[span], unit_us)._replace(
-                also=alike
-            )
+            signal = _signal("serialized", call, sound, lambda _, span: sequences[span], unit_us)
+            # More calls make a longer sequence too, so only spans with as many calls are compared.
+            yield signal._replace(also=[len(spans[0].children) for _, _, spans in sound])
 
 
 def _counts(visits: Visits, call: Call, sound: list[Visit], number: int, made: dict[Span, int]) -> Iterator[Signal]:
     child = visits.calls[number]
     unit_us = _typical_duration(span for visit in visits.by_call[number] for span in visit.spans)
-    yield _signal("more_calls", call, child, sound, lambda _, span: made[span], unit_us)
+    yield _signal("more_calls", call, sound, lambda _, span: made[span], unit_us)._replace(child=child)
     if not all(made.values()):
-        yield _signal("missing_calls", call, child, sound, lambda _, span: not made[span], None)
+        lacking = {
+            span for span, count in made.items() if not count and not any(each.is_error for each in span.children)
+        }
+        yield _signal("missing_calls", call, sound, lambda _, span: span in lacking, None)._replace(child=child)
+        yield _signal("new_calls", call, sound, lambda _, span: made[span] > 0, None)._replace(child=child)
 
 
 def _has_failed(spans: list[Span]) -> bool:

@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.failures import failures
-from jaeger_ai_gateway.analysis.operations import Operation
+from jaeger_ai_gateway.analysis.operations import Call, Operation, destination_of, operation_of
+from jaeger_ai_gateway.analysis.quantiles import spread
 from jaeger_ai_gateway.analysis.root_cause.attributes import worst_span
 from jaeger_ai_gateway.analysis.root_cause.changes import Change, severity
 from jaeger_ai_gateway.analysis.root_cause.visits import Visit, Visits
+from jaeger_ai_gateway.traces.span import Span
 
 _HANDLED_ERROR_SEVERITY = 0.2
-_MISSING_CALL_SEVERITY = 0.4
+# Time says nothing of these. A request that is cut short has probably failed; a quick new call is only a sign.
+_STRUCTURE_SEVERITY = {"missing_calls": 0.6, "new_calls": 0.2}
+_HEARSAY = 0.8
+_VISITS_READ, _MAX_SIBLINGS = 50, 50
 
 
 class Blame(NamedTuple):
@@ -27,13 +32,18 @@ class Suspect(NamedTuple):
     blames: list[Blame]  # Of one service and one kind of signal, the largest first.
 
 
-def suspects(visits: Visits, found: list[Change], request_count: int) -> list[Suspect]:
-    found = [change for change in found if not _is_routing(change)]
-    scored = [(change, _severity(visits, change) * math.sqrt(change.hit_count / request_count)) for change in found]
+def suspects(visits: Visits, found: list[Change]) -> list[Suspect]:
+    scored = [(change, _score(visits, change)) for change in _telling(visits, found)]
     blames = list(_blame_links([each for each in scored if each[0].signal.kind == "link_time"]))
     for change, score in scored:
-        if change.signal.kind != "link_time":
-            blames.append(Blame(change.signal.call.operation, change, score))
+        if change.signal.kind == "errors":
+            blames.append(_blame_error(visits, change, score))
+        elif change.signal.kind == "service_time":
+            blames.append(Blame(_end_at(change.call, change.signal.call.operation.service), change, score))
+        elif change.signal.kind != "link_time":
+            blames.append(Blame(change.call.operation, change, score))
+        if change.signal.kind == "missing_calls":
+            blames += _blame_neighbours(visits, change, score)
     groups: defaultdict[tuple[str, str], list[Blame]] = defaultdict(list)
     for blame in sorted(blames, key=lambda blame: (-blame.score, blame.operation)):
         groups[blame.operation.service, blame.change.signal.kind].append(blame)
@@ -41,13 +51,40 @@ def suspects(visits: Visits, found: list[Change], request_count: int) -> list[Su
     return sorted(ranked, key=lambda suspect: -suspect.score)
 
 
+def _telling(visits: Visits, found: list[Change]) -> Iterator[Change]:
+    """Leaves out the changes that say again what another says, and those that are only a change in the mix."""
+    slowed = {
+        operation.service
+        for change in found
+        if change.signal.kind in ("own_time", "link_time")
+        for operation in (change.call.operation, change.call.target)
+    }
+    repeated = {(change.call, change.signal.child) for change in found if change.signal.kind == "more_calls"}
+    for change in found:
+        kind = change.signal.kind
+        if kind == "service_time" and change.signal.call.operation.service in slowed:
+            continue
+        if kind == "new_calls" and (change.baseline_bad or (change.call, change.signal.child) in repeated):
+            continue
+        if not (change.signal.child and _is_routing(visits, change)):
+            yield change
+
+
+def _score(visits: Visits, change: Change) -> float:
+    """How badly a request is hit, how many are, and how unlike the baseline that is."""
+    reach = change.hit_count / (len(visits.traces) - change.split)
+    novelty = change.hit_count / len(change.bad)
+    return _severity(visits, change) * math.sqrt(reach) * novelty
+
+
 def _severity(visits: Visits, change: Change) -> float:
-    if change.signal.kind == "missing_calls":
-        return _MISSING_CALL_SEVERITY
     if change.signal.kind == "errors":
         fatal = sum(_fails_request(visits, change, visit) for visit in change.bad) / len(change.bad)
         return fatal + (1 - fatal) * _HANDLED_ERROR_SEVERITY
-    return severity(change.harm)
+    if change.signal.kind == "more_calls":
+        # One more call may be work that somebody asked for. Many more are a loop.
+        return severity(change.harm) * severity(change.after - change.before)
+    return _STRUCTURE_SEVERITY.get(change.signal.kind) or severity(change.harm)
 
 
 def _fails_request(visits: Visits, change: Change, visit: Visit) -> bool:
@@ -55,15 +92,72 @@ def _fails_request(visits: Visits, change: Change, visit: Visit) -> bool:
     return any(failure.culprit is span and failure.reach is trace.root for failure in trace.derived(failures))
 
 
-def _is_routing(change: Change) -> bool:
-    """A span that makes one call in place of another, as it always did for some requests, is a router."""
-    if change.signal.kind not in ("more_calls", "missing_calls"):
-        return False
-    now, was = (
-        sum(len(worst_span(change, visit).children) for visit in side) / max(1, len(side))
-        for side in (change.bad, change.baseline)
+def _is_routing(visits: Visits, change: Change) -> bool:
+    """A span that makes one call in place of another, and always had the choice, only passes requests on."""
+    bad, baseline = (
+        [(visit.request, worst_span(change, visit)) for visit in side] for side in (change.bad, change.baseline)
     )
-    return (now - was if change.signal.kind == "more_calls" else was - now) < 0.5
+    shapes = {
+        frozenset(visits.call_numbers[request][child.index] for child in span.children) for request, span in baseline
+    }
+    if change.signal.kind != "missing_calls" and not change.baseline_bad and len(shapes) == 1:
+        return False
+    now, was = (sum(len(span.children) for _, span in side) / max(1, len(side)) for side in (bad, baseline))
+    if change.signal.kind != "missing_calls":
+        return now - was < 0.5
+    # Nor has a request been cut short if it does more further down.
+    now_below, was_below = (
+        sum(visits.traces[request].last_below(span).index - span.index for request, span in side) / max(1, len(side))
+        for side in (bad, baseline)
+    )
+    return was - now < 0.5 or now_below > was_below
+
+
+def _blame_error(visits: Visits, change: Change, score: float) -> Blame:
+    """A service that is down has no spans. Its callers' failed calls are matched with those that were answered."""
+
+    def address(visit: Visit, span: Span) -> object:
+        parent = visits.traces[visit.request].parent_of(span)
+        siblings = parent.children[:_MAX_SIBLINGS] if parent else ()
+        return parent and operation_of(parent), destination_of(span) or (span in siblings and siblings.index(span))
+
+    failed = [(visit, worst_span(change, visit)) for visit in spread(change.bad, _VISITS_READ)]
+    unanswered = Counter(address(visit, span) for visit, span in failed if not span.children)
+    if 2 * unanswered.total() > len(failed):
+        ((wanted, _),) = unanswered.most_common(1)
+        callees = Counter(
+            visits.calls[visits.call_numbers[visit.request][span.index]].callee
+            for visit in spread(change.baseline, _VISITS_READ)
+            for span in visit.spans[:_MAX_SIBLINGS]
+            if address(visit, span) == wanted
+        )
+        for callee, _ in callees.most_common(1):
+            if callee:
+                return Blame(callee, change, score, f"These calls used to reach {callee}, which has no span for them.")
+    return Blame(change.call.operation, change, score)
+
+
+def _blame_neighbours(visits: Visits, change: Change, score: float) -> Iterator[Blame]:
+    """A span that stops early with no error may have had a bad answer to its last call, or given up on the next."""
+
+    def calls(visit: Visit) -> list[Call]:
+        numbers = visits.call_numbers[visit.request]
+        return [visits.calls[numbers[child.index]] for child in worst_span(change, visit).children]
+
+    def commonest(seen: list[Visit]) -> tuple[Call, ...]:
+        return Counter(tuple(dict.fromkeys(calls(visit))) for visit in spread(seen, _VISITS_READ)).most_common(1)[0][0]
+
+    made, usual = commonest(change.bad), commonest(change.baseline)
+    if usual[: len(made) + 1] != (*made, change.signal.child):
+        return
+    if made and (last := made[-1].callee):
+        yield Blame(last, change, score * _HEARSAY, f"It stops after the answer of {last}, which may be wrong.")
+    if following := usual[len(made)].callee:
+        yield Blame(following, change, score * _HEARSAY**2, f"It stops where it used to call {following}.")
+
+
+def _end_at(call: Call, service: str) -> Operation:
+    return call.target if call.target.service == service else call.operation
 
 
 def _blame_links(scored: list[tuple[Change, float]]) -> Iterator[Blame]:
@@ -72,16 +166,16 @@ def _blame_links(scored: list[tuple[Change, float]]) -> Iterator[Blame]:
         peers: defaultdict[str, dict[tuple[str, str], float]] = defaultdict(dict)
         inbound: Counter[str] = Counter()
         for change, score in scored:
-            caller, callee = change.signal.call.operation.service, change.signal.call.target.service
+            caller, callee = change.call.operation.service, change.call.target.service
             for service in (caller, callee):
                 peers[service][caller, callee] = max(score, peers[service].get((caller, callee), 0))
             inbound[callee] += 1
         hub = max(sorted(peers), key=lambda service: (sum(peers[service].values()), inbound[service]))
         rest = []
         for change, score in scored:
-            call = change.signal.call
+            call = change.call
             if hub in (call.operation.service, call.target.service):
-                yield Blame(call.target if call.target.service == hub else call.operation, change, score)
+                yield Blame(_end_at(call, hub), change, score)
             else:
                 rest.append((change, score))
         scored = rest

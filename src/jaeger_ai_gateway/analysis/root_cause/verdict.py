@@ -1,12 +1,12 @@
 """From traces to ranked, explained suspects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.operations import Operation
 from jaeger_ai_gateway.analysis.root_cause.attributes import Distinction, distinctions, worst_span
-from jaeger_ai_gateway.analysis.root_cause.changes import FALSE_ALARM_RATE, Candidate, Change, candidates, changes
+from jaeger_ai_gateway.analysis.root_cause.changes import Candidate, Change, candidates, changes
 from jaeger_ai_gateway.analysis.root_cause.reasons import reason
 from jaeger_ai_gateway.analysis.root_cause.signals import SignalKind, signals
 from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect, suspects
@@ -17,6 +17,8 @@ _MAX_SUSPECTS = 5
 _EXAMPLES = 3
 # Where a change of unknown onset is looked for, as shares of the requests. One found near it is then traced back.
 _TRIAL_SPLITS = (0.5, 0.2, 0.8, 0.95)
+# People ask about more time than the incident took, so it may also begin at these shares of their window.
+_LATE_SPLITS = (0.33, 0.6, 0.8)
 # Of a suspect that the service asked about does not wait for.
 _ELSEWHERE = 0.25
 
@@ -41,7 +43,11 @@ def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "")
     """The traces before `split` are the baseline. Without it they are in order of time, and the onset is searched."""
     visits = Visits(traces)
     tested = candidates(visits, signals(visits))
-    split, ranked = _search(visits, tested) if split is None else (split, _at(visits, tested, split, FALSE_ALARM_RATE))
+    if split is None:
+        split, ranked = _search(visits, tested)
+    else:
+        later = [split + int(share * (len(traces) - split)) for share in _LATE_SPLITS]
+        ranked = _at(visits, tested, {split: 0.5} | {each: 0.5 / len(later) for each in later if each > split})
     if service:
         ranked = [
             each if _serves(traces, each, service) else each._replace(score=each.score * _ELSEWHERE) for each in ranked
@@ -50,19 +56,20 @@ def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "")
     return Verdict([_explain(traces, suspect) for suspect in ranked[:_MAX_SUSPECTS]], len(ranked), split)
 
 
-def _at(visits: Visits, tested: list[Candidate], split: int, false_alarm_rate: float) -> list[Suspect]:
-    return suspects(visits, changes(tested, split, false_alarm_rate), len(visits.traces) - split)
+def _at(visits: Visits, tested: list[Candidate], splits: Mapping[int, float]) -> list[Suspect]:
+    return suspects(visits, changes(visits, tested, splits))
 
 
 def _search(visits: Visits, tested: list[Candidate]) -> tuple[int, list[Suspect]]:
-    count, rate = len(visits.traces), FALSE_ALARM_RATE / len(_TRIAL_SPLITS)
-    trials = [(split, _at(visits, tested, split, rate)) for split in (int(share * count) for share in _TRIAL_SPLITS)]
-    split, ranked = max(trials, key=lambda trial: trial[1][0].score if trial[1] else 0)
-    if ranked:
-        onset = _onset(ranked[0].blames[0].change)
-        if at_onset := _at(visits, tested, onset, rate):
-            return onset, at_onset
-    return split, ranked
+    count = len(visits.traces)
+    ranked = _at(visits, tested, {int(share * count): 1 / len(_TRIAL_SPLITS) for share in _TRIAL_SPLITS})
+    if not ranked:
+        return count // 2, []
+    change = ranked[0].blames[0].change
+    for onset in (_onset(change), change.split):
+        if ranked := _at(visits, tested, {onset: 1}):
+            break
+    return onset, ranked
 
 
 def _onset(change: Change) -> int:
