@@ -27,6 +27,7 @@ deb: binary
 	packaging/build-deb $(BIN)
 
 bench: $(INSTALLED)
+	tests/programs/install-peers
 	$(BIN)/python -m tests.bench.speed $(ARGS)
 
 bench-diagnosis: $(INSTALLED)

@@ -28,9 +28,9 @@ class Jaeger:
 
 
 @contextmanager
-def run_jaeger(*, query=None, storage=None, port=None, ingest_port=None, amend=lambda config: None):
+def run_jaeger(*, binary=None, query=None, storage=None, port=None, ingest_port=None, amend=lambda config: None):
     """Jaeger 2.12, or the one that JAEGER_BINARY names. `query` adds to the jaeger_query block; `amend` edits all."""
-    binary = os.environ.get("JAEGER_BINARY") or tool("go/jaeger")
+    binary = binary or os.environ.get("JAEGER_BINARY") or tool("go/jaeger")
     port, ingest_port, query = port or free_port(), ingest_port or free_port(), query or {}
     config = {
         "service": {

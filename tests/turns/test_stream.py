@@ -4,9 +4,10 @@ import trio.testing
 from jaeger_ai_gateway.turns.stream import KEEP_ALIVE_SECONDS, Stream
 
 
-async def test_keep_alive(autojump_clock):
+async def test_keep_alive(autojump_clock, nursery):
     """A quiet stream gets comment lines."""
     stream = Stream()
+    nursery.start_soon(stream.keep_alive)
     assert [await anext(stream), await anext(stream)] == [b": keep-alive\n\n"] * 2
     assert trio.current_time() == 2 * KEEP_ALIVE_SECONDS
 

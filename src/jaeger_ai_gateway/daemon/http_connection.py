@@ -1,15 +1,20 @@
-"""One connection in hypercorn's Trio worker, with a deadline in place of its idle task.
+"""One connection in hypercorn's Trio worker, changed in two ways.
 
-That task is started anew for every request, and keeps a socket open for the whole idle timeout after the client has
-closed it. Clients that open a connection per request would soon use up `limits.connections`.
+A deadline replaces its idle task. That task keeps a socket open for the whole idle timeout after the client has
+closed it, so clients that open a connection per request would soon use up `limits.connections`.
+
+What the socket can take at once is written at once. hypercorn yields to the event loop twice for each write, which
+with hundreds of streams costs more than all else that is done for a chunk.
 """
 
 import math
+import os
+from contextlib import suppress
 from typing import Any
 
 import trio
 from hypercorn.config import Config
-from hypercorn.events import Closed
+from hypercorn.events import Closed, Event, RawData
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import AppWrapper
@@ -39,6 +44,14 @@ class HttpConnection(TCPServer):
     ) -> None:
         super().__init__(app, config, context, {}, stream)
         self.idle_task = self._idle = idle  # type: ignore[assignment]
+
+    async def protocol_send(self, event: Event) -> None:
+        if isinstance(event, RawData) and isinstance(self.stream, trio.SocketStream) and not self.send_lock.locked():
+            with suppress(OSError):  # Full or broken: hypercorn waits for the one and reports the other.
+                event = RawData(event.data[os.write(self.stream.socket.fileno(), event.data) :])
+            if not event.data:
+                return
+        await super().protocol_send(event)
 
     async def _read_data(self) -> None:
         with self._idle.scope:

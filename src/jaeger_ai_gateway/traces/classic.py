@@ -1,7 +1,7 @@
 """Jaeger's classic JSON: the `/api/traces` routes and the UI's download."""
 
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
@@ -14,7 +14,8 @@ from jaeger_ai_gateway.traces.attributes import (
     is_true,
     span_attributes,
 )
-from jaeger_ai_gateway.traces.collector import SpanCollector
+from jaeger_ai_gateway.traces.collector import SpanCollector, follow_links
+from jaeger_ai_gateway.traces.ids import span_id_of, trace_id_of
 from jaeger_ai_gateway.traces.span import KINDS, Attributes, Event, Kind, Link, Span, Status, Value
 
 
@@ -69,11 +70,11 @@ _KINDS_BY_PREFIX: dict[bytes, Kind] = {kind[:6].encode(): kind for kind in KINDS
 _STATUSES: dict[str, Status] = {"OK": "Ok", "ERROR": "Error"}
 
 
-class _ClassicSpan(Span, gc=False):
-    process: Process = cast(Process, None)
-    tags: bytes = b""
-    logs: bytes = b""
-    other_references: tuple[Link, ...] = ()
+class _ClassicSpan(Span):
+    process: Process
+    tags: msgspec.Raw
+    logs: msgspec.Raw
+    other_references: tuple[Link, ...]
 
     def attributes(self) -> Attributes:
         return span_attributes(_pairs(self.tags), self.process.masker)
@@ -96,7 +97,7 @@ class _ClassicSpan(Span, gc=False):
 
 
 def collect_classic(trace: ClassicTrace, collector: SpanCollector) -> None:
-    span_ids, mask_name = collector.span_ids, collector.masker.name
+    mask_name = collector.masker.name
     processes = {key: _read_process(process, collector) for key, process in (trace.processes or {}).items()}
     for wire in trace.spans or ():
         service, process = processes.get(wire.process_id) or _read_process(wire.process or _Process(), collector)
@@ -104,13 +105,12 @@ def collect_classic(trace: ClassicTrace, collector: SpanCollector) -> None:
         references = wire.references or ()
         links: tuple[Link, ...] = ()
         if len(references) == 1 and references[0].type == "CHILD_OF" and references[0].trace_id == trace_id:
-            parent_id, follows_from = span_ids[references[0].span_id], False
+            parent_id, follows_from = span_id_of(references[0].span_id), False
         else:
-            parent_id, follows_from, links = _read_references(wire, trace_id, collector)
-        tags = bytes(wire.tags)
-        kind, status = _kind_and_status(tags)
+            parent_id, follows_from, links = _read_references(wire, trace_id)
+        kind, status = _kind_and_status(bytes(wire.tags))
         span = _ClassicSpan(
-            span_ids[wire.span_id],
+            span_id_of(wire.span_id),
             parent_id,
             service,
             mask_name(wire.operation_name),
@@ -119,35 +119,35 @@ def collect_classic(trace: ClassicTrace, collector: SpanCollector) -> None:
             kind,
             status,
             follows_from,
-            process=process,
-            tags=tags,
-            logs=bytes(wire.logs),
-            other_references=links,
+            process,
+            wire.tags,
+            wire.logs,
+            links,
         )
         collector[trace_id].append(span)
 
 
 def _read_process(process: _Process, collector: SpanCollector) -> tuple[str, Process]:
     service = collector.masker.name(process.service_name or UNKNOWN_SERVICE)
-    return service, Process(partial(_pairs, bytes(process.tags)), collector.masker)
+    return service, Process(partial(_pairs, process.tags), collector.masker)
 
 
-def _read_references(wire: _WireSpan, trace_id: str, collector: SpanCollector) -> tuple[str, bool, tuple[Link, ...]]:
+def _read_references(wire: _WireSpan, trace_id: str) -> tuple[str, bool, tuple[Link, ...]]:
     """The parent, whether the span only follows from it, and the links."""
-    parent_id = collector.span_ids[wire.parent_span_id]
+    parent_id = span_id_of(wire.parent_span_id)
     links = []
     for reference in wire.references or ():
-        link = Link(collector.trace_ids[reference.trace_id or trace_id], collector.span_ids[reference.span_id], {})
-        is_parent = reference.type.upper() == "CHILD_OF" and link.trace_id == collector.trace_ids[trace_id]
+        link = Link(trace_id_of(reference.trace_id or trace_id), span_id_of(reference.span_id), {})
+        is_parent = reference.type.upper() == "CHILD_OF" and link.trace_id == trace_id_of(trace_id)
         if is_parent and parent_id in ("", link.span_id):
             parent_id = link.span_id
         elif link.span_id:
             links.append(link)
-    return *collector.follow_links(trace_id, parent_id, links), tuple(links)
+    return *follow_links(trace_id, parent_id, links), tuple(links)
 
 
 def _kind_and_status(tags: bytes) -> tuple[Kind, Status]:
-    if b'"error"' not in tags and b'"otel.status_code"' not in tags:
+    if b'error"' not in tags and b"otel.status" not in tags:
         position = tags.find(_KIND_TAG)
         if position >= 0:
             start = position + len(_KIND_TAG)
@@ -162,7 +162,7 @@ def _kind_and_status(tags: bytes) -> tuple[Kind, Status]:
     return kind, _STATUSES.get(str(values.get("otel.status_code")).upper(), "Unset")
 
 
-def _pairs(tags: bytes) -> list[tuple[str, Value]]:
+def _pairs(tags: msgspec.Raw) -> list[tuple[str, Value]]:
     return [
         (tag.key, tag.value if tag.type == "string" and type(tag.value) is str else _value(tag))
         for tag in decode_part(_TAGS, tags)

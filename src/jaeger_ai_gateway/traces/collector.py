@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from jaeger_ai_gateway.traces.attributes import Process
-from jaeger_ai_gateway.traces.ids import SPAN_ID_DIGITS, TRACE_ID_DIGITS, CanonicalIds
+from jaeger_ai_gateway.traces.ids import trace_id_of
 from jaeger_ai_gateway.traces.masking import Masker
 from jaeger_ai_gateway.traces.span import Link, Span
 from jaeger_ai_gateway.traces.trace import Trace
@@ -15,24 +15,23 @@ class SpanCollector(dict[str, list[Span]]):
 
     def __init__(self, masker: Masker) -> None:
         self.masker = masker
-        self.trace_ids = CanonicalIds(TRACE_ID_DIGITS)
-        self.span_ids = CanonicalIds(SPAN_ID_DIGITS)
         self.processes: dict[bytes, tuple[str, Process]] = {}  # OTLP repeats a resource with every batch.
         self._by_trace: defaultdict[str, list[Span]] = defaultdict(list)
 
     def __missing__(self, trace_id: str) -> list[Span]:
-        self[trace_id] = spans = self._by_trace[self.trace_ids[trace_id] or "0" * TRACE_ID_DIGITS]
+        self[trace_id] = spans = self._by_trace[trace_id_of(trace_id)]
         return spans
-
-    def follow_links(self, trace_id: str, parent_id: str, links: Sequence[Link]) -> tuple[str, bool]:
-        """The parent, and whether the span only follows from it.
-
-        As in Jaeger, a span with no parent follows from the first span of its own trace that it links to.
-        """
-        for link in links:
-            if link.trace_id == self.trace_ids[trace_id] and parent_id in ("", link.span_id):
-                return link.span_id, True
-        return parent_id, False
 
     def traces(self) -> list[Trace]:
         return [Trace(trace_id, spans) for trace_id, spans in self._by_trace.items()]
+
+
+def follow_links(trace_id: str, parent_id: str, links: Sequence[Link]) -> tuple[str, bool]:
+    """The parent, and whether the span only follows from it.
+
+    As in Jaeger, a span with no parent follows from the first span of its own trace that it links to.
+    """
+    for link in links:
+        if link.trace_id == trace_id_of(trace_id) and parent_id in ("", link.span_id):
+            return link.span_id, True
+    return parent_id, False

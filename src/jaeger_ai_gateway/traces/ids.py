@@ -9,6 +9,7 @@ SPAN_ID_DIGITS = 16
 _HEX = re.compile(r"[0-9a-f]+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 _MAX_OPAQUE_LENGTH = 64
+_NO_SPAN_ID = "0" * SPAN_ID_DIGITS
 
 
 def canonical_id(text: str, digits: int) -> str:
@@ -25,13 +26,11 @@ def is_hex(text: str) -> bool:
     return _HEX.fullmatch(text) is not None
 
 
-class CanonicalIds(dict[str, str]):
-    """Spells each id once, however many spans repeat it. An id of all zeros means none."""
+def span_id_of(text: str) -> str:
+    """Empty for an id of all zeros, which means none. The usual id costs no search: this runs twice for each span."""
+    spelled = text.lower() if len(text) == SPAN_ID_DIGITS else text and canonical_id(text, SPAN_ID_DIGITS)
+    return "" if spelled == _NO_SPAN_ID else spelled
 
-    def __init__(self, digits: int) -> None:
-        self._digits = digits
 
-    def __missing__(self, text: str) -> str:
-        spelled = canonical_id(text, self._digits)
-        self[text] = spelled = spelled if spelled.strip("0") else ""
-        return spelled
+def trace_id_of(text: str) -> str:
+    return canonical_id(text or "0", TRACE_ID_DIGITS)

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
@@ -14,7 +14,8 @@ from jaeger_ai_gateway.traces.attributes import (
     is_true,
     span_attributes,
 )
-from jaeger_ai_gateway.traces.collector import SpanCollector
+from jaeger_ai_gateway.traces.collector import SpanCollector, follow_links
+from jaeger_ai_gateway.traces.ids import span_id_of, trace_id_of
 from jaeger_ai_gateway.traces.span import KINDS, Attributes, Event, Kind, Link, Span, Status, Value
 
 
@@ -105,17 +106,18 @@ _KINDS: dict[int | str, Kind] = {
     spelling: kind for number, kind in enumerate(KINDS, 1) for spelling in (number, f"SPAN_KIND_{kind.upper()}")
 }
 _STATUSES: dict[int | str, Status] = {1: "Ok", 2: "Error", "STATUS_CODE_OK": "Ok", "STATUS_CODE_ERROR": "Error"}
+_NO_STATUS = _Status()
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 _REFERENCE_TYPE = "opentracing.ref_type"
 
 
-class _OtlpSpan(Span, gc=False):
-    process: Process = cast(Process, None)
-    scope: tuple[tuple[str, str], ...] = ()
-    message: str = ""
-    raw_attributes: bytes = b""
-    raw_events: bytes = b""
-    read_links: tuple[Link, ...] = ()
+class _OtlpSpan(Span):
+    process: Process
+    scope: tuple[tuple[str, str], ...]
+    message: str
+    raw_attributes: msgspec.Raw
+    raw_events: msgspec.Raw
+    read_links: tuple[Link, ...]
 
     def attributes(self) -> Attributes:
         return span_attributes([*self.scope, *_pairs(self.raw_attributes)], self.process.masker)
@@ -140,23 +142,23 @@ class _OtlpSpan(Span, gc=False):
 def collect_otlp(batch: ResourceSpans, collector: SpanCollector) -> None:
     resource = bytes(batch.resource.attributes if batch.resource else NO_ITEMS)
     service, process = collector.processes.get(resource) or _read_process(resource, collector)
-    span_ids, mask_name = collector.span_ids, collector.masker.name
+    mask_name = collector.masker.name
     for group in batch.scope_spans or batch.instrumentation_library_spans or ():
         scope = _scope_pairs(group.scope or group.instrumentation_library or _Scope())
         for wire in group.spans or ():
-            parent_id, follows_from = span_ids[wire.parent_span_id or ""], False
+            parent_id, follows_from = span_id_of(wire.parent_span_id or ""), False
             links: tuple[Link, ...] = ()
             if wire.links:
                 links = _read_links(wire.links, parent_id, collector)
-                parent_id, follows_from = collector.follow_links(wire.trace_id, parent_id, links)
-            attributes = bytes(wire.attributes)
-            status = _STATUSES.get(wire.status.code, "Unset") if wire.status else "Unset"
-            if b'"error"' in attributes and is_true(dict(_pairs(attributes)).get("error")):
+                parent_id, follows_from = follow_links(wire.trace_id, parent_id, links)
+            reported = wire.status or _NO_STATUS
+            status = _STATUSES.get(reported.code, "Unset")
+            if bytes(wire.attributes).find(b'"error') >= 0 and is_true(dict(_pairs(wire.attributes)).get("error")):
                 status = "Error"
             # Start and duration are each rounded down, as in the classic format.
             start_us = wire.start_time_unix_nano // 1000
             span = _OtlpSpan(
-                span_ids[wire.span_id],
+                span_id_of(wire.span_id),
                 parent_id,
                 service,
                 mask_name(wire.name),
@@ -165,12 +167,12 @@ def collect_otlp(batch: ResourceSpans, collector: SpanCollector) -> None:
                 _KINDS.get(wire.kind, "internal"),
                 status,
                 follows_from,
-                process=process,
-                scope=scope,
-                message=wire.status.message if wire.status else "",
-                raw_attributes=attributes,
-                raw_events=bytes(wire.events),
-                read_links=links,
+                process,
+                scope,
+                reported.message,
+                wire.attributes,
+                wire.events,
+                links,
             )
             collector[wire.trace_id].append(span)
 
@@ -189,7 +191,7 @@ def _read_links(wire_links: list[_Link], parent_id: str, collector: SpanCollecto
     links = []
     for wire in wire_links:
         attributes = collector.masker.attributes(_pairs(wire.attributes))
-        link = Link(collector.trace_ids[wire.trace_id], collector.span_ids[wire.span_id], attributes)
+        link = Link(trace_id_of(wire.trace_id), span_id_of(wire.span_id), attributes)
         repeats_parent = attributes.pop(_REFERENCE_TYPE, "") == "child_of" and link.span_id == parent_id
         if link.span_id and not repeats_parent:
             links.append(link)

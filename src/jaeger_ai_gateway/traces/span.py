@@ -26,10 +26,19 @@ class Link(NamedTuple):
     attributes: Attributes
 
 
-class Span(msgspec.Struct, gc=False, eq=False):
+class _Place(msgspec.Struct, gc=False, eq=False, kw_only=True):
+    """Where a span stands in its one `Trace`, which fills this in."""
+
+    index: int = -1  # In `Trace.spans`.
+    parent_index: int = -1  # Stays -1 for a top span.
+    depth: int = 0
+    children: Sequence["Span"] = ()  # By start, then id.
+
+
+class Span(_Place):
     """Attributes, events and links stay undecoded until asked for, and are decoded and masked on every request.
 
-    Each format has a subclass that knows how. A span belongs to one `Trace`, which fills in its place.
+    Each format has a subclass that knows how.
     """
 
     span_id: str
@@ -38,14 +47,9 @@ class Span(msgspec.Struct, gc=False, eq=False):
     name: str
     start_us: int
     end_us: int
-    kind: Kind = "internal"  # Also for a span that states none.
-    status: Status = "Unset"
-    follows_from: bool = False  # The parent does not wait for this span.
-
-    index: int = -1  # In `Trace.spans`.
-    parent_index: int = -1  # Stays -1 for a top span.
-    depth: int = 0
-    children: Sequence["Span"] = ()  # By start, then id.
+    kind: Kind  # Internal, for a span that states none.
+    status: Status
+    follows_from: bool  # The parent does not wait for this span.
 
     @property
     def duration_us(self) -> int:

@@ -9,7 +9,7 @@ import trio
 
 from jaeger_ai_gateway.turns.translation import Events
 
-KEEP_ALIVE_SECONDS = 15.0  # Proxies commonly drop a response that is silent for 30 or 60.
+KEEP_ALIVE_SECONDS = 10.0  # So a stream is silent for 20 at most. Proxies commonly drop one after 30 or 60.
 _MAX_BUFFERED_BYTES = 256 * 1024
 
 _encode = msgspec.json.Encoder().encode
@@ -44,18 +44,24 @@ class Stream:
         self._writers.unpark_all()
         self._reader.unpark_all()
 
+    async def keep_alive(self) -> None:
+        """Sends a comment after each spell without events, until cancelled."""
+        while True:
+            size = self.size
+            await trio.sleep(KEEP_ALIVE_SECONDS)
+            if self.size == size and not (self._buffer or self.is_closed):
+                self._buffer += b": keep-alive\n\n"
+                self._reader.unpark_all()
+
     def __aiter__(self) -> "Stream":
         return self
 
     async def __anext__(self) -> bytes:
-        """All that has gathered, or a keep-alive after a quiet spell."""
-        if not (self._buffer or self.is_closed):
-            with trio.move_on_after(KEEP_ALIVE_SECONDS):
-                await self._reader.park()
-        if not self._buffer:
+        """All that has gathered."""
+        while not self._buffer:
             if self.is_closed:
                 raise StopAsyncIteration
-            return b": keep-alive\n\n"
+            await self._reader.park()
         chunk = bytes(self._buffer)
         self._buffer.clear()
         self._writers.unpark_all()

@@ -65,6 +65,7 @@ class Turn:
         ):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._end_at_deadline)
+                nursery.start_soon(self.stream.keep_alive)
                 route = self._route(nursery)
                 async with open_agent(config.ai, handler) as agent:
                     with self._registry.routed(self._mcp_route_id, TurnRoute(route, self._secret, self._on_dialled)):

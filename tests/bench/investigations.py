@@ -1,0 +1,145 @@
+"""Investigations against the floor and the peers, and how the trace tools grow with a trace."""
+
+import statistics
+import tempfile
+import threading
+import time
+from functools import partial
+
+from tests.bench.measure import Http, Mcp, heading, ms, percentile, row, timed
+from tests.bench.peers import investigate, python_peers
+from tests.bench.shapes import shaped_trace
+from tests.support.gateway import gateway_process
+from tests.support.jaeger import run_jaeger
+
+_REPEATS = {100: 31, 1000: 11, 10_000: 5, 100_000: 3}
+
+
+def _medians(jaeger, size, contenders):
+    """Each round has a new trace, and the contenders take turns on it."""
+    times = {name: [] for name in contenders}
+    for seed in range(_REPEATS[size] + 1):
+        (trace_id,) = jaeger.send(shaped_trace(size, seed=seed))
+        Http(jaeger.url).get(f"/api/v3/traces/{trace_id}")  # Jaeger sorts a trace in place on its first read.
+        for name, contender in contenders.items():
+            times[name].append(timed(contender, trace_id))
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def _fetches(jaeger):
+    http = Http(jaeger.url)
+    return {
+        route: lambda trace_id, route=route: http.get(f"{route}/{trace_id}")
+        for route in ("/api/v3/traces", "/api/traces")
+    }
+
+
+def _ours(gateway):
+    return partial(investigate, Mcp(f"{gateway.url}/api/ai/mcp/"))
+
+
+def investigations(options):
+    heading("An investigation, beside Jaeger 2.12 in memory")
+    with (
+        run_jaeger(port=options.jaeger_port) as jaeger,
+        gateway_process(jaeger={"url": jaeger.url}) as gateway,
+        python_peers(jaeger.url) as peers,
+    ):
+        others = {url: partial(investigate, Mcp(url)) for url in options.peer}
+        for size, times_faster in ((100, 3), (1000, 6), (10_000, 10), (100_000, None)):
+            fetches, rivals = _fetches(jaeger), peers | others if times_faster else {}
+            took = _medians(jaeger, size, {"ours": _ours(gateway), **fetches, **rivals})
+            ours, floor = took["ours"], min(took[route] for route in fetches)
+            against = "one bare fetch: " + ", ".join(f"`{route}` {ms(took[route])}" for route in fetches)
+            row(
+                f"{size:,} spans, against the faster fetch",
+                ms(ours),
+                against,
+                ours / floor,
+                at_most=1.5 if size >= 10_000 else None,
+            )
+            if times_faster:
+                against = ", ".join(f"{name} {ms(took[name])}" for name in peers)
+                row(
+                    f"{size:,} spans, times faster than the fastest Python peer",
+                    ms(ours),
+                    against,
+                    min(map(took.get, peers)) / ours,
+                    at_least=times_faster,
+                )
+                for url in others:
+                    row(f"{size:,} spans, times faster than {url}", ms(ours), ms(took[url]), took[url] / ours)
+
+
+def go_endpoint(options):
+    heading("An investigation, against Jaeger's own endpoint")
+    if not options.newer_jaeger:
+        row("Not measured: it needs `--newer-jaeger`", "")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        badger = {"badger": {"directories": {"keys": folder, "values": folder}, "ephemeral": False}}
+        for name, storage in (("memory", None), ("Badger", badger)):
+            query = {"ai": {"mcp": {}, "health_check_interval": "0s", "agent_url": ""}}
+            with (
+                run_jaeger(binary=options.newer_jaeger, storage=storage, query=query) as jaeger,
+                gateway_process(jaeger={"url": jaeger.url}) as gateway,
+            ):
+                for size in (100, 1000, 10_000):
+                    took = _medians(jaeger, size, {"ours": _ours(gateway), "go": _ours(jaeger), **_fetches(jaeger)})
+                    against = f"Go {ms(took['go'])}; bare fetch {ms(took['/api/v3/traces'])} (classic {ms(took['/api/traces'])})"
+                    row(
+                        f"{size:,} spans, {name}, times faster",
+                        ms(took["ours"]),
+                        against,
+                        took["go"] / took["ours"],
+                        at_least=2 if size > 100 else None,
+                    )
+
+
+def growth(_):
+    heading("From 10,000 to 100,000 spans: the first call of each tool on a trace that is fetched already")
+    with run_jaeger() as jaeger:
+        for shape in ("wide", "deep", "bushy"):
+            ids = {
+                size: jaeger.send(*(shaped_trace(size, shape, seed) for seed in range(2))) for size in (10_000, 100_000)
+            }
+            took = {}
+            for _ in range(3):
+                with gateway_process(
+                    jaeger={"url": jaeger.url, "timeout": "5m"}, limits={"cache_size": 2**30}
+                ) as gateway:
+                    client = Mcp(f"{gateway.url}/api/ai/mcp/")
+                    for size, (trace_id, baseline) in ids.items():
+                        for name, call in _trace_calls(client, Http(gateway.url), trace_id, baseline).items():
+                            took.setdefault(name, {}).setdefault(size, []).append(timed(call))
+            for name, by_size in took.items():
+                small, large = map(statistics.median, by_size.values())
+                row(f"{name}, {shape}", ms(large), f"{ms(small)} at 10,000", large / small, at_most=13)
+
+
+def _trace_calls(client, http, trace_id, baseline):
+    tools = ("get_critical_path", "get_trace_topology", "get_trace_errors", "diagnose_trace", "find_spans")
+    return {
+        "Fetching, with `get_span_details`": partial(
+            client.call, "get_span_details", trace_id=trace_id, span_ids=["1"]
+        ),
+        **{f"`{tool}`": partial(client.call, tool, trace_id=trace_id) for tool in tools},
+        "`compare_traces`, fetching the baseline": partial(
+            client.call, "compare_traces", trace_id=trace_id, baseline_trace_id=baseline
+        ),
+        "The console's waterfall": partial(http.get, f"/api/ai/traces/{trace_id}"),
+    }
+
+
+def beside_a_large_trace(_):
+    heading("Small calls while a trace of 100,000 spans is being loaded")
+    with run_jaeger() as jaeger, gateway_process(jaeger={"url": jaeger.url}) as gateway:
+        small, took = Mcp(f"{gateway.url}/api/ai/mcp/"), []
+        for seed in range(3):
+            loading = threading.Thread(target=_ours(gateway), args=jaeger.send(shaped_trace(100_000, seed=seed)))
+            loading.start()
+            while loading.is_alive():
+                took.append(timed(small.call, "get_services"))
+                time.sleep(0.01)
+        measured = f"{len(took)} calls, median {ms(statistics.median(took))}, worst {ms(max(took))}"
+        row("p99", measured, "", percentile(took, 0.99) * 1000, at_most=100, unit=" ms")
