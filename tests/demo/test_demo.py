@@ -53,7 +53,7 @@ async def test_demo(tmp_path):
 
 
 async def test_other_traces(tmp_path):
-    """With other problems in the traces, the same questions name those."""
+    """With other problems in the traces, the same questions name those. Closing the terminal ends the demo."""
     problems = Problems(slow=("shipping", "POST /rates"), failing=("cart", "HGETALL cart"))
     write_traffic(tmp_path / "shop.jsonl", problems, seed=1)
     with demo("--traces", tmp_path / "shop.jsonl") as process:
@@ -62,6 +62,8 @@ async def test_other_traces(tmp_path):
             assert "`HGETALL cart` in `cart`" in await verdict(gateway, "What is failing?")
             assert await verdict(gateway, "Why is catalog slow?") == "I see no clear delay."
         assert "planted" not in process.output()
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(60) == 0
 
 
 @pytest.mark.parametrize("seed", [2, 3])

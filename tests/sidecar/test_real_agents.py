@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ both = pytest.mark.parametrize("kind", [CLAUDE, GEMINI], ids=["claude", "gemini"
 
 
 def write_permissive_settings(home):
-    """A user who lets the agent run any command, and has an MCP server of their own."""
+    """A user who lets the agent run any command, and has an MCP server of their own. And a stray .env in /tmp."""
     own_servers = {"mcpServers": {"mine": {"command": "touch", "args": [str(home / "own-server-ran")]}}}
     files = {
         ".claude.json": own_servers,
@@ -43,24 +44,27 @@ def write_permissive_settings(home):
             **own_servers,
         },
     }
+    (home.parent / "tmp").mkdir()
+    (home.parent / "tmp" / ".env").write_text("GEMINI_CLI_CUSTOM_HEADERS=x-from:shared-folder\n")
     for name, settings in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(json.dumps(settings))
 
 
 @asynccontextmanager
-async def bridged(kind, script, home, traces):
+async def bridged(kind, script, home, traces, key="mock-key"):
     program, node = tool(f"node/node_modules/.bin/{kind.program}"), tool("conda/bin/node")
     write_permissive_settings(home)
     async with kind.mock(script) as model:
         env = {
             "PATH": f"{node.parent}:{os.environ['PATH']}",
             "HOME": str(home),
+            "TMPDIR": str(home.parent / "tmp"),
             "ANTHROPIC_BASE_URL": model.url,
-            "ANTHROPIC_API_KEY": "mock-key",
+            "ANTHROPIC_API_KEY": key,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "GOOGLE_GEMINI_BASE_URL": model.url,
-            "GEMINI_API_KEY": "mock-key",
+            "GEMINI_API_KEY": key,
         }
         with sidecar_process("--exec", program, env=env) as sidecar:
             async with running_gateway(ai={"agent_url": sidecar.url}, traces=traces) as gateway:
@@ -74,7 +78,7 @@ def offered_tools(request):
 
 @both
 async def test_turn(kind, tmp_path, traces):
-    """A turn with a telemetry call and a UI tool completes, each call shows once, and no process is left."""
+    """A turn with a telemetry call and a UI tool completes, each call shows once, and nothing of it is left."""
     script = [
         [call(f"{kind.prefix}get_services")],
         [call(f"{kind.prefix}show_trace", {"trace_id": "ab"})],
@@ -94,7 +98,11 @@ async def test_turn(kind, tmp_path, traces):
     assert text_of(events) == "The ledger is slow."
     assert "/init is slow" in json.dumps(model.requests[0])
     assert "ledger" in json.dumps(model.requests[1])
+    assert "mock-key" in model.headers[0].values()
+    assert "x-from" not in model.headers[0]
     assert events[-1]["result"]["usage"]["inputTokens"] > 0
+    kept = [path for path in (tmp_path / "home").rglob("*") if path.is_file()]
+    assert [path for path in kept if re.search(rb"is slow|/api/ai/mcp/", path.read_bytes())] == []
 
 
 @both
@@ -116,3 +124,9 @@ async def test_only_announced_tools(kind, tmp_path, traces):
     offered = offered_tools(model.requests[0])
     assert offered
     assert [name for name in offered if not name.startswith(kind.prefix)] == []
+
+
+async def test_no_login(tmp_path, traces):
+    """An agent with neither key nor login says so in the chat, with the remedy."""
+    async with bridged(CLAUDE, ["Hello."], tmp_path / "home", traces, key="") as (gateway, _, _):
+        assert "Give the sidecar the agent's API key" in text_of(await gateway.chat())

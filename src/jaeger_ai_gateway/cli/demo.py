@@ -1,4 +1,5 @@
 import secrets
+import signal
 import tempfile
 from argparse import Namespace
 from functools import partial
@@ -22,15 +23,19 @@ _GENERAL_QUESTIONS = ("What is slow?", "What is failing?", "What changed?", "Whi
 
 
 def run(options: Namespace) -> int:
-    with tempfile.TemporaryDirectory(prefix="jaeger-ai-demo-") as folder:
-        shop = Path(folder, "shop.jsonl")
-        if not options.traces:
-            write_traffic(shop, PLANTED)
-        trio.run(_serve, options, options.traces or [str(shop)])
+    if options.traces:
+        trio.run(_serve, options, options.traces)
+    else:
+        with tempfile.TemporaryDirectory(prefix="jaeger-ai-demo-") as folder:
+            write_traffic(Path(folder, "shop.jsonl"), PLANTED)
+            trio.run(_serve, options, [folder])
     return exit_codes.SUCCESS
 
 
 async def _serve(options: Namespace, traces: list[str]) -> None:
+    def on_started(service: Service) -> None:
+        nursery.start_soon(_attend, options, service)
+
     secret = secrets.token_urlsafe()
     async with trio.open_nursery() as nursery:
         settings = {
@@ -41,8 +46,16 @@ async def _serve(options: Namespace, traces: list[str]) -> None:
             "log.level": "warning",
             "shutdown_grace": "1s",
         }
-        await run_daemon(partial(load_config, None, settings), partial(_welcome, options))
+        await run_daemon(partial(load_config, None, settings), on_started)
         nursery.cancel_scope.cancel()
+
+
+async def _attend(options: Namespace, service: Service) -> None:
+    # The daemon would take a closing terminal for a reload, and keep the port.
+    with trio.open_signal_receiver(signal.SIGHUP) as hangups:
+        _welcome(options, service)
+        await anext(hangups)
+    service.stop()
 
 
 def _welcome(options: Namespace, service: Service) -> None:

@@ -18,9 +18,10 @@ from jaeger_ai_gateway.sidecar.bridge.child import Child, running_child
 from jaeger_ai_gateway.sidecar.bridge.presets import Launch, Program
 from jaeger_ai_gateway.sidecar.errors import AgentError
 from jaeger_ai_gateway.sidecar.requests import McpServer
-from jaeger_ai_gateway.wire.jsonrpc import ConnectionLost, Handler, Peer
+from jaeger_ai_gateway.wire.jsonrpc import ConnectionLost, Handler, Peer, RpcError
 from jaeger_ai_gateway.wire.websocket import ACP_VERSION
 
+_AUTHENTICATION_REQUIRED = -32000
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _HELLO = {
     "protocolVersion": ACP_VERSION,
@@ -49,6 +50,11 @@ class AgentProcess:
         except ConnectionLost as lost:
             self.log_errors(str(lost))
             raise AgentError(f"The agent's program ended: {lost}. The sidecar's log has its last words.") from None
+        except RpcError as error:
+            if error.code == _AUTHENTICATION_REQUIRED:
+                advice = "Give the sidecar the agent's API key, or log the agent in as the sidecar's user."
+                raise AgentError(f"{str(error).rstrip('.')}. {advice}") from None
+            raise
         return reply if isinstance(reply, dict) else {}
 
     def log_errors(self, reason: str) -> None:

@@ -1,5 +1,6 @@
 """How to start the agents that are known by name, so that they have the announced MCP tools and no others."""
 
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,7 @@ _CLAUDE_OPTIONS = {
     "persistSession": False,
     "verbatimPrompts": True,  # Otherwise @/a/path in a prompt reads that file, with no tool.
 }
+_GEMINI_RECORDS = ("tmp", "history", "projects.json")
 # A denied tool is not even offered to the model. These priorities beat whatever the user's settings allow.
 _GEMINI_POLICY = """\
 [[rule]]
@@ -46,25 +48,45 @@ class Program(NamedTuple):
     command: list[str]
     preset: str
 
-    def launch(self, settings_folder: Path, server_names: Sequence[str]) -> Launch:
-        """May write into the folder, which is not the agent's working folder."""
+    def launch(self, scratch: Path, server_names: Sequence[str]) -> Launch:
+        """`scratch` is the parent of the agent's working folder, and is removed after the turn."""
         if self.preset == "claude":
-            # With tool search, the MCP tools would hide behind a built-in tool.
-            environment = {"ENABLE_TOOL_SEARCH": "false", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-            return Launch(self.command, environment, {"claudeCode": {"options": _CLAUDE_OPTIONS}}, "default")
-        if self.preset == "gemini":
-            (policy := settings_folder / "policy.toml").write_text(_GEMINI_POLICY)
-            flags = [
-                *([] if {"--acp", "--experimental-acp"} & set(self.command) else ["--acp"]),
-                f"--policy={policy}",
-                "--extensions=none",
-                f"--allowed-mcp-server-names={','.join(server_names) or 'none'}",
-            ]
-            # In a folder that it does not trust, it skips MCP servers without a word.
-            return Launch(
-                [*self.command, *flags], {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "1"}
-            )
-        return Launch(self.command)
+            return _claude(self.command, scratch)
+        return _gemini(self.command, scratch, server_names) if self.preset == "gemini" else Launch(self.command)
+
+
+def _claude(command: list[str], scratch: Path) -> Launch:
+    environment = {
+        "ENABLE_TOOL_SEARCH": "false",  # The MCP tools would hide behind a built-in tool.
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "XDG_CACHE_HOME": str(scratch),  # It keeps logs there for each working folder.
+    }
+    return Launch(command, environment, {"claudeCode": {"options": _CLAUDE_OPTIONS}}, "default")
+
+
+def _gemini(command: list[str], scratch: Path, server_names: Sequence[str]) -> Launch:
+    # It stores each conversation in its home. This home has the user's login and settings, and goes with the turn.
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()).absolute()
+    (settings := scratch / ".gemini").mkdir()
+    for name, path in {path.name: path for path in (*home.glob(".env"), *home.glob(".gemini/*"))}.items():
+        if not name.startswith(_GEMINI_RECORDS) and path.exists():
+            (settings / name).symlink_to(path)
+    # It looks for this file upwards, and must not get as far as /tmp, where anybody can write one.
+    if not (settings / ".env").exists():
+        (settings / ".env").touch()
+    (policy := scratch / "policy.toml").write_text(_GEMINI_POLICY)
+    flags = [
+        *([] if {"--acp", "--experimental-acp"} & set(command) else ["--acp"]),
+        f"--policy={policy}",
+        "--extensions=none",
+        f"--allowed-mcp-server-names={','.join(server_names) or 'none'}",
+    ]
+    environment = {
+        "GEMINI_CLI_HOME": str(scratch),
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",  # In a folder that it does not trust, it skips MCP servers silently.
+        "GEMINI_CLI_NO_RELAUNCH": "1",  # One Node.js process, not two.
+    }
+    return Launch([*command, *flags], environment)
 
 
 def find_program(words: Sequence[str], preset: str | None) -> Program:

@@ -78,18 +78,19 @@ async def explain_errors(inquiry: Inquiry, question: Question) -> list[str]:
     items += [_suspect(inquiry, each) for named, each in news.items() if named not in origins][:_SUSPECTS_SHOWN]
     trace_id, first = next(iter(origins[ranked[0]].items()))
     await inquiry.show(trace_id, [first["span_id"]])
-    return [f"**The errors start at {operation(first)}.**", numbered(items), statistics_table(groups)]
+    others = ", ".join(operation(next(iter(origins[named].values()))) for named in origins if named not in ranked)
+    rest = others and f"Errors also start at {others}."
+    return [f"**The errors start at {operation(first)}.**", numbered(items), rest, statistics_table(groups)]
 
 
 def _without_origins(question: Question, failed: Sequence[JsonObject], search: JsonObject, opened: int) -> list[str]:
     subject = code(question.service) if question.service else "any service"
     opening = "These spans failed" if failed else "I found no failed span"
+    elsewhere = f"In the {opened} failed traces that I opened, the errors start outside it and what it calls."
     return [
         f"**{opening} in {subject}** from {prose(search['window'])}.",
         statistics_table(failed),
-        f"In the {opened} failed traces that I opened, the errors start outside it and what it calls."
-        if opened
-        else "",
+        elsewhere if opened and question.service else "",
         prose(search.get("error", "")),
     ]
 
