@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 def _run(code, stderr=subprocess.PIPE):
-    return subprocess.run([sys.executable, "-c", _PROGRAM + code], stderr=stderr, check=True).stderr
+    return subprocess.run([sys.executable, "-c", _PROGRAM + code], stderr=stderr, env={}, check=True).stderr
 
 
 async def test_one_entry_each(jaeger):

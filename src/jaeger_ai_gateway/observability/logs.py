@@ -73,8 +73,9 @@ def _write_json(entry: EventDict) -> None:
 
 
 def _console_writer() -> Callable[[EventDict], None]:
+    colors = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
     # With repr, a caller's control characters stay text.
-    render = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True, sort_keys=False)
+    render = structlog.dev.ConsoleRenderer(colors=colors, repr_native_str=True, sort_keys=False)
     stamp = structlog.processors.TimeStamper("%H:%M:%S", utc=False)
 
     def write(entry: EventDict) -> None:
