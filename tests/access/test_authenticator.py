@@ -46,6 +46,7 @@ async def test_jwt():
 async def test_key_rotation(mock_clock):
     """A new key is fetched when first seen, the old one then stops, and an outage of the issuer is no 401."""
     async with running_issuer() as issuer, running_gateway(auth={"jwt": issuer.config}) as gateway:
+        gateway.http.headers["connection"] = "close"  # The clock's jumps would time an idle one out.
         old = bearer(issuer.token())
         assert await caller_of(gateway, old) == "ann"
         issuer.rotate()

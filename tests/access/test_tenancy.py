@@ -1,49 +1,23 @@
-from dataclasses import replace
-from functools import partial
-
 import pytest
 from starlette.responses import JSONResponse
 
 from jaeger_ai_gateway.wire.mcp_client import HttpRefusal
 from tests.support.gateway import chatting, running_gateway, text_of
 from tests.support.issuer import running_issuer
-from tests.support.jaeger import run_jaeger
-from tests.support.programs import free_port, is_listening, wait_until
+from tests.support.jaeger import TENANCY, TENANTS_TRACE, run_tenant_jaeger
 from tests.support.servers import answering, serving
-from tests.support.spans import otlp, span
-
-TENANCY = {"enabled": True, "header": "x-tenant", "tenants": ["acme", "zeta"]}
-TRACE = "7".zfill(32)
 
 
 @pytest.fixture(scope="module")
 def settings():
-    """A real Jaeger in which both tenants have a trace with the same id."""
-    storage, ports = f"127.0.0.1:{free_port()}", {tenant: free_port() for tenant in TENANCY["tenants"]}
-
-    tenancy = {key.title(): value for key, value in TENANCY.items()}  # As 2.12 spells the keys.
-
-    def with_a_receiver_for_each_tenant(config):
-        # Only the remote storage API takes a tenant with the spans.
-        config["extensions"]["remote_storage"] = {"endpoint": storage, "storage": "store", "multi_tenancy": tenancy}
-        config["service"]["extensions"].append("remote_storage")
-        for tenant, port in ports.items():
-            name, exporter = f"otlp/{tenant}", {"endpoint": storage, "headers": {"x-tenant": tenant}}
-            config["receivers"][name] = {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}
-            config["exporters"][name] = {**exporter, "tls": {"insecure": True}, "sending_queue": {"enabled": False}}
-            config["service"]["pipelines"][f"traces/{tenant}"] = {"receivers": [name], "exporters": [name]}
-
-    with run_jaeger(query={"multi_tenancy": tenancy}, amend=with_a_receiver_for_each_tenant) as jaeger:
-        for tenant, port in ports.items():
-            wait_until(partial(is_listening, port), "a receiver")
-            replace(jaeger, ingest_url=f"http://127.0.0.1:{port}").send(otlp([span(1, service=f"{tenant}-web")], TRACE))
+    with run_tenant_jaeger() as jaeger:
         yield {"jaeger": {"url": jaeger.url}, "multi_tenancy": TENANCY}
 
 
 async def visible(client):
     """The services that a client sees in a list, a search and the trace; or the status of its refusal."""
     try:
-        calls = ("get_services", {}), ("search_traces", {}), ("get_trace_topology", {"trace_id": TRACE})
+        calls = ("get_services", {}), ("search_traces", {}), ("get_trace_topology", {"trace_id": TENANTS_TRACE})
         services, found, trace = [(await client.call_tool(*call))["structuredContent"] for call in calls]
     except HttpRefusal as refusal:
         return refusal.status

@@ -1,4 +1,7 @@
-"""The floor of our stack: the mcp SDK on hypercorn, as they come, with one constant tool. Arguments: port [stateful]."""
+"""The floor of our stack: the mcp SDK on hypercorn, as they come, with one constant tool.
+
+Arguments: the port, and optionally `stateful`.
+"""
 
 import sys
 

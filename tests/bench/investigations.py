@@ -86,7 +86,7 @@ def go_endpoint(options):
             ):
                 for size in (100, 1000, 10_000):
                     took = _medians(jaeger, size, {"ours": _ours(gateway), "go": _ours(jaeger), **_fetches(jaeger)})
-                    against = f"Go {ms(took['go'])}; bare fetch {ms(took['/api/v3/traces'])} (classic {ms(took['/api/traces'])})"
+                    against = f"Go {ms(took['go'])}; one bare fetch {ms(took['/api/v3/traces'])}"
                     row(
                         f"{size:,} spans, {name}, times faster",
                         ms(took["ours"]),

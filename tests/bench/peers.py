@@ -43,11 +43,11 @@ def _tracehub_mcp(client, trace_id, jaeger_url):
 def _commands(port, jaeger_url):
     fastmcp = f'from jaeger_mcp.main import mcp; mcp.run("streamable-http", host="127.0.0.1", port={port})'
     sdk = f'from jaeger_mcp.server import mcp; mcp.settings.port = {port}; mcp.run("streamable-http")'
-    flags = f"--backend jaeger --url {jaeger_url} --transport http --host 127.0.0.1 --port {port} --rate-limit-max-requests 0"
+    flags = f"--backend jaeger --url {jaeger_url} --transport http --host 127.0.0.1 --port {port}"
     return {
         "jaeger-mcp": ["python", "-c", sdk],
         "mcp-server-jaeger": ["python", "-c", fastmcp],
-        "tracehub-mcp": ["tracehub-mcp", *flags.split()],
+        "tracehub-mcp": ["tracehub-mcp", *flags.split(), "--rate-limit-max-requests", "0"],
     }
 
 

@@ -24,7 +24,7 @@ class Runbooks:
     calls: list = field(default_factory=list)  # The name and headers of each call that ran.
     requests: list = field(default_factory=list)  # The JSON-RPC method of each request that arrived.
     intercept: object = None  # An ASGI application that answers in its place.
-    on_hang: object = lambda: None
+    on_call: object = lambda arguments: None
     manager: object = None
 
     def forget_sessions(self):
@@ -43,9 +43,9 @@ class Runbooks:
     async def call_tool(self, context, params):
         headers, arguments = dict(context.request.headers), params.arguments or {}
         self.calls.append((params.name, headers))
+        self.on_call(arguments)
         query = arguments.get("query")
         if query == "hang":
-            self.on_hang()
             await trio.sleep_forever()
         while query == "chatter":
             await context.session.send_progress_notification(

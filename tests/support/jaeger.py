@@ -1,16 +1,21 @@
-"""A real Jaeger, and HotROD, on loopback."""
+"""A real Jaeger on loopback."""
 
 import json
 import os
 import tempfile
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import httpx2
 
-from tests.support.programs import free_port, running, tool
-from tests.support.spans import trace_id_of
+from tests.support.programs import free_port, is_listening, running, tool, wait_until
+from tests.support.spans import otlp, span, trace_id_of
+
+TENANTS = ["acme", "zeta"]
+TENANCY = {"enabled": True, "header": "x-tenant", "tenants": TENANTS}
+TENANTS_TRACE = "7".zfill(32)
 
 
 @dataclass
@@ -68,6 +73,30 @@ def run_jaeger(*, binary=None, query=None, storage=None, port=None, ingest_port=
         with running([binary, "--config", path], port, ingest_port, env=environment) as process:
             url = f"http://127.0.0.1:{port}{query.get('base_path', '')}"
             yield Jaeger(url, f"http://127.0.0.1:{ingest_port}", process)
+
+
+@contextmanager
+def run_tenant_jaeger(**options):
+    """Jaeger 2.12 with tenancy on. Each tenant has a trace of the same id, from its service `TENANT-web`."""
+    storage, ports = f"127.0.0.1:{free_port()}", {tenant: free_port() for tenant in TENANTS}
+    tenancy = {key.title(): value for key, value in TENANCY.items()}  # As 2.12 spells the keys.
+
+    def with_a_receiver_for_each_tenant(config):
+        # Only the remote storage API takes a tenant with the spans.
+        config["extensions"]["remote_storage"] = {"endpoint": storage, "storage": "store", "multi_tenancy": tenancy}
+        config["service"]["extensions"].append("remote_storage")
+        for tenant, port in ports.items():
+            name, exporter = f"otlp/{tenant}", {"endpoint": storage, "headers": {"x-tenant": tenant}}
+            config["receivers"][name] = {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}
+            config["exporters"][name] = {**exporter, "tls": {"insecure": True}, "sending_queue": {"enabled": False}}
+            config["service"]["pipelines"][f"traces/{tenant}"] = {"receivers": [name], "exporters": [name]}
+
+    with run_jaeger(query={"multi_tenancy": tenancy}, amend=with_a_receiver_for_each_tenant, **options) as jaeger:
+        for tenant, port in ports.items():
+            wait_until(partial(is_listening, port), "a receiver")
+            document = otlp([span(1, service=f"{tenant}-web")], TENANTS_TRACE)
+            replace(jaeger, ingest_url=f"http://127.0.0.1:{port}").send(document)
+        yield jaeger
 
 
 @contextmanager

@@ -104,7 +104,7 @@ async def test_schemas():
 async def test_typed_failures(mock_clock, era, query, failure, runs):
     """Each failure has its type, and no call is sent twice."""
     async with behind_gateway(era) as (gateway, runbooks):
-        runbooks.on_hang = lambda: mock_clock.jump(15)
+        runbooks.on_call = lambda _: mock_clock.jump(15 if query == "hang" else 0)
         assert (await gateway.failure("runbooks__search", query=query))["error_type"] == failure
     assert runbooks.requests.count("tools/call") == len(runbooks.calls) == runs
 

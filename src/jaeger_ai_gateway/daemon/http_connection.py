@@ -19,22 +19,29 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import AppWrapper
 
+_FIRST_REQUEST_SECONDS = 0.5
+
 
 class IdleDeadline:
     """Runs from the end of one reply until the next request's headers are complete."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
+        self._has_served = False
         self.scope = trio.CancelScope()
 
     async def restart(self, *_: object) -> None:
         self.scope.deadline = trio.current_time() + self._seconds
 
     async def stop(self) -> None:
+        self._has_served = True
         self.scope.deadline = math.inf
 
     def expire_if_idle(self) -> None:
-        if self.scope.deadline < math.inf:
+        if not self._has_served:
+            # Its request is on the way, and a balancer would not send a POST again.
+            self.scope.deadline = trio.current_time() + _FIRST_REQUEST_SECONDS
+        elif self.scope.deadline < math.inf:
             self.scope.cancel()
 
 

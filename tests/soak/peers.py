@@ -1,0 +1,40 @@
+"""The agent and the external server as processes, so that they can be killed and frozen for real."""
+
+import json
+import sys
+from contextlib import suppress
+
+import trio
+
+from jaeger_ai_gateway.wire.jsonrpc import ConnectionLost
+from jaeger_ai_gateway.wire.mcp_client import HttpRefusal, result_text
+from tests.support.agent import scripted_agent
+from tests.support.external import external_server
+
+
+async def _follow_orders(session):
+    """The prompt is a list of calls to make. Each result is said back; `flood` talks until it is stopped."""
+    session.agent.sessions.clear()
+    with suppress(ConnectionLost, HttpRefusal):  # The turn may end at any time.
+        for tool, arguments in json.loads(session.prompt[-1]):
+            while tool == "flood" and not session.cancelled.is_set():
+                await session.say("x" * 60_000)
+            if tool != "flood":
+                await session.say(f"{result_text(await session.call(tool, **arguments))}\n")
+
+
+async def _agent(port):
+    async with scripted_agent(_follow_orders, port=int(port)):
+        await trio.sleep_forever()
+
+
+async def _external(port, ledger):
+    """Writes each call's own id to a file that outlives the process."""
+    async with external_server("stateful", port=int(port)) as server:
+        with open(ledger, "a", buffering=1) as file:  # noqa: ASYNC230, PTH123
+            server.on_call = lambda arguments: print(arguments["query"], file=file)
+            await trio.sleep_forever()
+
+
+if __name__ == "__main__":
+    trio.run({"agent": _agent, "external": _external}[sys.argv[1]], *sys.argv[2:])
