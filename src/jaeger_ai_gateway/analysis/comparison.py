@@ -82,7 +82,7 @@ def _at(place: Place, least: float) -> Iterator[Difference]:
     delta = round((mean_after - mean_before) * min(len(before), len(after)))
     if abs(delta) >= least and max(mean_before, mean_after) > _MIN_RATIO * min(mean_before, mean_after):
         yield Difference("slower" if delta > 0 else "faster", place, delta)
-    if len(before) == len(after) > 1:
+    if len(before) == len(after) > parents_after:
         before, after = (sorted(spans, key=lambda span: span.start_us) for spans in place.spans)
         lost = busy_time(after) - busy_time(before)
         if lost >= least and longest_sequence(after) >= 2 * longest_sequence(before):

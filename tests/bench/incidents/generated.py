@@ -24,6 +24,12 @@ class Incident:
     service: str  # The right answer: for a link, its callee.
     value: str  # The version or host to be named, if any.
 
+    def is_answered_by(self, suspects):
+        if not (self.service and suspects):
+            return not (self.service or suspects)
+        values = ["", *(attribute["value"] for attribute in suspects[0]["attributes"])]
+        return suspects[0]["service"] == self.service and self.value in values
+
     def documents(self):
         rng = seeded("times")
         for first_us, requests in ((START_US, self.baseline), (START_US + WINDOW_US, self.requests)):
@@ -43,7 +49,8 @@ def incident(kind, seed):
         service.drift = rng.uniform(0.92, 1.08)
     mix = system.random_mix(rng) if kind == "changed mix" or (kind in FAULTS and rng.random() < 0.2) else system.mix
     # A changed mix must not take the requests away from the fault.
-    mix = [max(pair) for pair in zip(mix, system.mix, strict=True)] if kind in FAULTS else mix
+    if kind in FAULTS:
+        mix = mix._replace(weights=list(map(max, mix.weights, system.mix.weights)))
     requests = [Request(system, rng, mix, fault) for _ in range(round(count * rng.uniform(0.9, 1.5)))]
     return Incident(
         baseline,

@@ -57,5 +57,11 @@ def document_of(*paths):
     }
 
 
+def extent(document):
+    spans = [span for batch in document["resourceSpans"] for span in batch["scopeSpans"][0]["spans"]]
+    starts = [int(span["startTimeUnixNano"]) // 1000 for span in spans]
+    return min(starts), max(starts)
+
+
 def _service_of(pod):
     return pod.rsplit("-", 2)[0]

@@ -6,6 +6,7 @@ optional, repeated, parallel or queued, errors that are retried, swallowed or pa
 
 import random
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tests.support.spans import span
 
@@ -55,6 +56,11 @@ class Fault:
     is_down: bool = False
 
 
+class Mix(NamedTuple):
+    weights: list[float]  # Of the entries.
+    bulk_share: float  # Such requests may be slower, and only an attribute tells them from the others.
+
+
 class System:
     def __init__(self, rng):
         self.sigma = rng.uniform(0.15, 0.7)
@@ -77,10 +83,11 @@ class System:
             for endpoint in endpoints:
                 sizes[endpoint] = self._plan(rng, endpoint, below, sizes, is_entry)
             (self.entries if is_entry else below).extend(endpoints)
+        self.bulk_slowness = rng.choice((1, 1, 4))
         self.mix = self.random_mix(rng)
 
     def random_mix(self, rng):
-        return [rng.lognormvariate(0, 1) for _ in self.entries]
+        return Mix([rng.lognormvariate(0, 1) for _ in self.entries], rng.uniform(0.1, 0.6))
 
     @staticmethod
     def _service(rng, name):
@@ -116,9 +123,15 @@ class Request:
     def __init__(self, system, rng, mix, fault):
         self._system, self._rng, self._fault = system, rng, fault
         self._slowness = rng.lognormvariate(0, system.sigma / 2)  # A large request is slow everywhere.
-        self._customer = rng.choice(_CUSTOMERS)
+        is_bulk = rng.random() < mix.bulk_share
+        self._slowness *= system.bulk_slowness if is_bulk else 1
+        self._attributes = {
+            "customer.id": rng.choice(_CUSTOMERS),
+            "request.id": f"{rng.getrandbits(48):x}",
+            "order.size": "bulk" if is_bulk else "single",
+        }
         self.spans, self.met = [], []
-        (entry,) = rng.choices(system.entries, mix)
+        (entry,) = rng.choices(system.entries, mix.weights)
         if system.has_gateway:
             entry = Endpoint(system.gateway, "/*", 0.5, 0, [[Step(entry, 0.5)]])
         self.duration, _ = self._serve(entry, None, 0, "server")
@@ -152,7 +165,7 @@ class Request:
         resource = {"host.name": host, "service.version": "1.5.0" if is_new else "1.4.2"}
         opened = self._open(parent, service, endpoint.name, kind, resource)
         if parent is None:
-            opened["attributes"] = {"customer.id": self._customer, "request.id": f"{rng.getrandbits(48):x}"}
+            opened["attributes"] = self._attributes
         self.met.append(endpoint)
         work = self._time(endpoint.work) * service.hosts[host][0] * service.drift
         now = start + work / 2 + (fault.delay * rng.lognormvariate(0, 0.3) if is_hit else 0)

@@ -27,6 +27,7 @@ _MIN_HARM = 0.05
 _MIN_RATIO = 1.25
 _LADDER = tuple(_MIN_HARM * 2 ** (step / 2) for step in range(32))
 _MIN_BAD = 3
+_MOST = 0.8
 # Below this no step can pass, so the exact test is spared.
 _MIN_Z = 1.5
 
@@ -213,7 +214,7 @@ def _measure(
             after += ((signal.values[position], 1) for position in stratum.positions[cut:])
             bad_count += table.bad_after
             cost += table.bad_after * stratum.cost
-    rank = 1 - bad_count / len(after) / 2
+    rank = 0.5 if bad_count >= _MOST * len(after) else 1 - bad_count / len(after) / 2
     was, now = weighted_quantile(before, rank), weighted_quantile(after, rank)
     worst_first = [signal.visits[position] for _, position in sorted(bad)]
     numbers = Counter(visits.call_numbers[request][spans[0].index] for request, _, spans in worst_first)

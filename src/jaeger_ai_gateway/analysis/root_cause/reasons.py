@@ -11,7 +11,6 @@ from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.parsing.times import format_duration
 from jaeger_ai_gateway.traces.trace import Trace
 
-_MEDIAN_UP_TO = 0.6
 _OTHERS_NAMED = 2
 
 
@@ -24,9 +23,12 @@ def reason(traces: Sequence[Trace], suspect: Suspect, distinctions: Sequence[Dis
         f"{baseline_bad + len(change.baseline)} before.",
         blame.remark,
     ]
-    if more := list(dict.fromkeys(name for each in others if (name := _subject(each.change)) != _subject(change))):
+    alike = (_subject(each.change) for each in others if each.change.signal.kind == change.signal.kind)
+    if more := [name for name in dict.fromkeys(alike) if name != _subject(change)]:
         rest = f" and {len(more) - _OTHERS_NAMED} more" if len(more) > _OTHERS_NAMED else ""
         sentences.append(f"Likewise {', '.join(more[:_OTHERS_NAMED])}{rest}.")
+    if second := next((each.change for each in others if each.change.signal.kind != change.signal.kind), None):
+        sentences.append(f"Besides: {_what(traces, second)}.")
     if distinctions:
         key, value, service, bad_share, other_share, is_new = distinctions[0]
         sentences.append(
@@ -45,7 +47,8 @@ def _subject(change: Change) -> str:
 def _what(traces: Sequence[Trace], change: Change) -> str:
     signal = change.signal
     operation = change.call.operation
-    at = "median" if change.rank <= _MEDIAN_UP_TO else f"p{min(99, round(100 * change.rank))}"
+    percent = min(99, round(100 * change.rank))
+    at = "median" if percent == 50 else f"p{percent}"
     times = f"from {format_duration(change.before)} to {format_duration(change.after)} ({at})"
     child = signal.child.target if signal.child else None
     match signal.kind:
@@ -58,9 +61,9 @@ def _what(traces: Sequence[Trace], change: Change) -> str:
         case "link_time":
             return f"The time between {operation} and its callee {change.call.callee} (network or queue) rose {times}"
         case "more_calls":
-            return f"{operation} makes {change.after:.3g} calls to {child} where it made {change.before:.3g} ({at})"
+            return f"Calls from {operation} to {child} rose from {change.before:.3g} to {change.after:.3g} ({at})"
         case "missing_calls":
-            return f"{operation} no longer calls {child}"
+            return f"{operation} has stopped calling {child}"
         case "serialized":
             return (
                 f"{operation} makes as many calls as before, but {change.after:.3g} of them one after another, where "

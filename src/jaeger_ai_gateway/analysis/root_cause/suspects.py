@@ -16,7 +16,8 @@ from jaeger_ai_gateway.traces.span import Span
 _HANDLED_ERROR_SEVERITY = 0.2
 # Time says nothing of these. A request that is cut short has probably failed; a quick new call is only a sign.
 _STRUCTURE_SEVERITY = {"missing_calls": 0.6, "new_calls": 0.2}
-_HEARSAY = 0.8
+_HEARSAY = 0.8  # Of blame for a service whose own spans show nothing.
+_DELAYS = ("own_time", "link_time")
 _VISITS_READ, _MAX_SIBLINGS = 50, 50
 
 
@@ -29,7 +30,7 @@ class Blame(NamedTuple):
 
 class Suspect(NamedTuple):
     score: float
-    blames: list[Blame]  # Of one service and one kind of signal, the largest first.
+    blames: list[Blame]  # Of one service, the largest first.
 
 
 def suspects(visits: Visits, found: list[Change]) -> list[Suspect]:
@@ -44,11 +45,16 @@ def suspects(visits: Visits, found: list[Change]) -> list[Suspect]:
             blames.append(Blame(change.call.operation, change, score))
         if change.signal.kind == "missing_calls":
             blames += _blame_neighbours(visits, change, score)
-    groups: defaultdict[tuple[str, str], list[Blame]] = defaultdict(list)
+    groups: defaultdict[str, list[Blame]] = defaultdict(list)
     for blame in sorted(blames, key=lambda blame: (-blame.score, blame.operation)):
-        groups[blame.operation.service, blame.change.signal.kind].append(blame)
-    ranked = [Suspect(min(1, math.hypot(*(blame.score for blame in group))), group) for group in groups.values()]
-    return sorted(ranked, key=lambda suspect: -suspect.score)
+        groups[blame.operation.service].append(blame)
+    return sorted(map(_suspect, groups.values()), key=lambda suspect: -suspect.score)
+
+
+def _suspect(blames: list[Blame]) -> Suspect:
+    """Delays add up. Other signals mostly tell of the same requests again."""
+    delays = math.hypot(*(blame.score for blame in blames if blame.change.signal.kind in _DELAYS))
+    return Suspect(min(1, max(delays, blames[0].score)), blames)
 
 
 def _telling(visits: Visits, found: list[Change]) -> Iterator[Change]:
@@ -56,7 +62,7 @@ def _telling(visits: Visits, found: list[Change]) -> Iterator[Change]:
     slowed = {
         operation.service
         for change in found
-        if change.signal.kind in ("own_time", "link_time")
+        if change.signal.kind in _DELAYS
         for operation in (change.call.operation, change.call.target)
     }
     repeated = {(change.call, change.signal.child) for change in found if change.signal.kind == "more_calls"}
@@ -71,10 +77,10 @@ def _telling(visits: Visits, found: list[Change]) -> Iterator[Change]:
 
 
 def _score(visits: Visits, change: Change) -> float:
-    """How badly a request is hit, how many are, and how unlike the baseline that is."""
+    """How badly a request is hit, how many are, how unlike the baseline that is, and how sure."""
     reach = change.hit_count / (len(visits.traces) - change.split)
     novelty = change.hit_count / len(change.bad)
-    return _severity(visits, change) * math.sqrt(reach) * novelty
+    return _severity(visits, change) * math.sqrt(reach) * novelty / max(1, change.doubt)
 
 
 def _severity(visits: Visits, change: Change) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.operations import Operation
-from jaeger_ai_gateway.analysis.root_cause.attributes import Distinction, distinctions, worst_span
+from jaeger_ai_gateway.analysis.root_cause.attributes import Comparison, Distinction, worst_span
 from jaeger_ai_gateway.analysis.root_cause.changes import Candidate, Change, candidates, changes
 from jaeger_ai_gateway.analysis.root_cause.reasons import reason
 from jaeger_ai_gateway.analysis.root_cause.signals import SignalKind, signals
@@ -37,6 +37,7 @@ class Verdict(NamedTuple):
     suspects: list[Explained]  # The first few.
     suspect_count: int
     split: int  # The position of the first request that was not baseline.
+    comparable_count: int  # How many of those are of a kind that the baseline has too.
 
 
 def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "") -> Verdict:
@@ -47,13 +48,21 @@ def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "")
         split, ranked = _search(visits, tested)
     else:
         later = [split + int(share * (len(traces) - split)) for share in _LATE_SPLITS]
-        ranked = _at(visits, tested, {split: 0.5} | {each: 0.5 / len(later) for each in later if each > split})
+        ranked = _at(visits, tested, {split: 0.4} | {each: 0.6 / len(later) for each in later if each > split})
     if service:
         ranked = [
             each if _serves(traces, each, service) else each._replace(score=each.score * _ELSEWHERE) for each in ranked
         ]
         ranked.sort(key=lambda suspect: -suspect.score)
-    return Verdict([_explain(traces, suspect) for suspect in ranked[:_MAX_SUSPECTS]], len(ranked), split)
+    explained: list[Explained] = []
+    while ranked and len(explained) < _MAX_SUSPECTS:
+        suspect = ranked.pop(0)
+        comparison = Comparison(traces, suspect.blames[0].change)
+        if not comparison.is_mix():
+            explained.append(_explain(traces, suspect, comparison.distinctions()))
+    known = set(visits.root_contexts[:split])
+    comparable = sum(context in known for context in visits.root_contexts[split:])
+    return Verdict(explained, len(explained) + len(ranked), split, comparable)
 
 
 def _at(visits: Visits, tested: list[Candidate], splits: Mapping[int, float]) -> list[Suspect]:
@@ -103,10 +112,9 @@ def _serves(traces: Sequence[Trace], suspect: Suspect, service: str) -> bool:
     return service in (span.service, blame.operation.service)
 
 
-def _explain(traces: Sequence[Trace], suspect: Suspect) -> Explained:
+def _explain(traces: Sequence[Trace], suspect: Suspect, marks: list[Distinction]) -> Explained:
     blame = suspect.blames[0]
     change = blame.change
-    marks = distinctions(traces, change)
     # The middle ones, since the very worst may be an outlier with a cause of its own.
     middle = max(0, (len(change.bad) - _EXAMPLES) // 2)
     examples = change.bad[middle : middle + _EXAMPLES]

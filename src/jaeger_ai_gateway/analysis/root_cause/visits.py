@@ -29,6 +29,7 @@ class Visits:
         self.calls: list[Call] = []
         self.by_call: list[list[Visit]] = []  # In the order of `calls`.
         self.call_numbers: list[list[int]] = []  # For each request and span, its position in `calls`.
+        self.root_contexts: list[int] = []  # For each request.
         self._numbers: dict[Call, int] = {}
         self._numbers_by_names: dict[tuple[str, ...], int] = {}
         self._contexts: dict[tuple[int, object], int] = {}
@@ -65,6 +66,7 @@ class Visits:
             else:
                 visits.append(Visit(request, context, [span]))
         self.call_numbers.append(numbers)
+        self.root_contexts.append(span_contexts[trace.root.index])
         for context in set(span_contexts):
             self._lengths[context].append(trace.end_us - trace.start_us)
 

@@ -81,6 +81,8 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
         **call.context.trace_link("TRACE_ID"),
     }
     rows = take_fitting(map(_row, verdict.suspects), room_beside(fields, call.context.result_size))
+    if baseline.sample.traces and (unlike := len(traces) - verdict.split - verdict.comparable_count):
+        hints.append(f"{unlike} requests are of kinds that the baseline lacks, and were not compared.")
     if not rows:
         hints.append(await _no_suspect_hint(call, service, incident, baseline, was_searched=split is None))
     elif len(rows) < verdict.suspect_count:
