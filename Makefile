@@ -37,7 +37,7 @@ soak: $(INSTALLED)
 	$(BIN)/python -m tests.soak $(ARGS)
 
 docs: $(INSTALLED)
-	$(BIN)/python -m tests.support.tool_reference > docs/tools.md
+	$(BIN)/python -m tests.support.tool_reference
 
 # Needs uv.
 lock:

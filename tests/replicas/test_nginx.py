@@ -24,8 +24,8 @@ def nginx(folder, ports):
         site = site.replace(f"127.0.0.1:{shipped}", f"127.0.0.1:{actual}")
     paths = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     user = "user root;" if os.geteuid() == 0 else ""
-    main = f"{user} daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {paths}\n{site} }}"
-    (folder / "nginx.conf").write_text(main)
+    main = f"{user} daemon off; master_process off; pid {folder}/pid; events {{}}"
+    (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
     with running([system_program("nginx", "nginx-light"), "-e", "stderr", "-c", folder / "nginx.conf"], port):
         yield f"http://127.0.0.1:{port}"
 

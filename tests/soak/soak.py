@@ -116,7 +116,7 @@ class Soak:
     async def settle(self, idle):
         """Pooled connections close at the first probe after they expire."""
         with trio.move_on_after(60):
-            while any(count > idle[name] for name, count in (await self.counts()).items()):
+            while any(count > idle[name] for name, count in (await self.counts()).items()):  # noqa: ASYNC110
                 await trio.sleep(0.5)
         return await self.counts()
 

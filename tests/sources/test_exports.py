@@ -48,6 +48,7 @@ def test_folders(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
+        ("a.json", LINES + b"// note", "on line 3"),
         ("a.json", LINES[:-20], "not JSON"),
         ("a.json", LINES.decode().encode("utf-16"), "UTF-8"),
         ("a.json", b'{"answer": 1}', "holds no traces"),

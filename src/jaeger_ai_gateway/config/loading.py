@@ -58,10 +58,15 @@ class _Loader(yaml.SafeLoader):
         first: [entry for entry in entries if entry[0].endswith((":null", ":merge"))]
         for first, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+    yaml_constructors: ClassVar = {  # type: ignore[misc]
+        tag: constructor
+        for tag, constructor in yaml.SafeLoader.yaml_constructors.items()
+        if tag is None or tag.endswith((":null", ":str", ":seq", ":map"))
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
                 raise InvalidInput(f"line {key.start_mark.line + 1}: the key {key.value!r} appears twice")
             seen.add(str(key.value))
@@ -77,10 +82,8 @@ def _read(path: str) -> object:
         # The library's own message quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InvalidInput(f"line {line}: not valid YAML: {error.problem}") from None
-    except InvalidInput:
-        raise
-    except (yaml.YAMLError, ValueError) as error:
-        raise InvalidInput(f"not YAML in UTF-8: {getattr(error, 'reason', 'a tagged value is malformed')}") from None
+    except yaml.reader.ReaderError as error:
+        raise InvalidInput(f"not YAML in UTF-8: {error.reason}") from None
 
 
 def _substitute(value: object, path: str, allowance: Iterator[int]) -> object:

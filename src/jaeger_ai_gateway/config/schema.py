@@ -22,7 +22,7 @@ from jaeger_ai_gateway.config.fields import (
 from jaeger_ai_gateway.config.limits import Limits
 from jaeger_ai_gateway.config.observability import Log, Telemetry
 from jaeger_ai_gateway.config.tls import ClientTls, ServerTls
-from jaeger_ai_gateway.parsing.addresses import Address, is_loopback, parse_address, parse_url
+from jaeger_ai_gateway.parsing.addresses import Address, host_of, is_loopback, parse_address, parse_url
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.forms import PositiveCount, text_form
 from jaeger_ai_gateway.parsing.text import quoted
@@ -35,8 +35,8 @@ def _base_path(text: str) -> str:
 
 
 def _host_name(text: str) -> str:
-    if re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d+)?", text, re.ASCII):
-        return urlsplit(f"//{text}").hostname or ""
+    if host := host_of(text):
+        return host
     raise InvalidInput(f"{quoted(text)} is not a host name such as jaeger.example.com")
 
 

@@ -1,11 +1,14 @@
 """Listen addresses and URLs."""
 
 import ipaddress
+import re
 from typing import NamedTuple
 from urllib.parse import urlsplit, urlunsplit
 
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.text import quoted
+
+_AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d{1,5})?", re.ASCII)
 
 
 class Address(NamedTuple):
@@ -26,6 +29,12 @@ def parse_address(text: str) -> Address:
     if not (colon and port.isdecimal() and len(port) <= 5 and int(port) <= 65535) or "/" in host:
         raise InvalidInput(f"{quoted(text)} is not HOST:PORT, such as 127.0.0.1:16690")
     return Address(host.strip("[]").lower() or "0.0.0.0", int(port))
+
+
+def host_of(authority: str) -> str | None:
+    """The name or address in a Host header, in lower case and without its port."""
+    match = _AUTHORITY.fullmatch(authority.lower())
+    return match[1] or match[2] if match else None
 
 
 def is_loopback(host: str) -> bool:

@@ -1,6 +1,7 @@
 """Reads any supported trace document, telling the formats apart by their keys."""
 
 import codecs
+import re
 
 import msgspec
 
@@ -22,6 +23,7 @@ class _Document(ClassicTrace, rename="camel"):
     result: "_Document | None" = None
 
 
+_LINE_FEED = b"\n"
 _DOCUMENTS = msgspec.json.Decoder(_Document | list[_Document], strict=False)
 
 
@@ -42,12 +44,17 @@ def collect_spans(payload: bytes | bytearray, collector: SpanCollector) -> None:
     except msgspec.ValidationError as error:
         raise InvalidInput(f"not Jaeger or OTLP JSON: {error}") from error
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise InvalidInput(f"not JSON in UTF-8: {error}") from error
+        raise InvalidInput(f"not JSON in UTF-8: {error}{_line_of(error, payload)}") from error
     except RecursionError as error:
         raise InvalidInput("its JSON is nested too deeply") from error
     documents = [document for line in lines for document in (line if isinstance(line, list) else [line])]
     if not sum(_collect(document.result or document, collector) for document in documents):
         raise NotTraces("holds no traces: expected Jaeger JSON (data, spans) or OTLP JSON (resourceSpans)")
+
+
+def _line_of(error: Exception, payload: bytes | bytearray) -> str:
+    position = re.search(r"\(byte (\d+)\)", str(error))
+    return f", on line {payload.count(_LINE_FEED, 0, int(position[1])) + 1}" if position else ""
 
 
 def _collect(document: _Document, collector: SpanCollector) -> bool:

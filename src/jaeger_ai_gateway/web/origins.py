@@ -1,22 +1,18 @@
 """Keeps other web pages from driving the gateway: by DNS rebinding (Host) or across origins (Origin)."""
 
-import re
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
 from jaeger_ai_gateway.config.schema import Config, origin_of
-from jaeger_ai_gateway.parsing.addresses import is_loopback
+from jaeger_ai_gateway.parsing.addresses import host_of, is_loopback
 from jaeger_ai_gateway.parsing.text import quoted
 from jaeger_ai_gateway.web.exchange import HttpError
-
-_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d{1,5})?", re.ASCII)
 
 
 def check_host(request: Request, config: Config) -> None:
     header = request.headers.get("host", "")
-    match = _HOST.fullmatch(header.lower())
-    host = match and (match[1] or match[2])
+    host = host_of(header)
     # The address that the connection came in on is no name that a stranger could point here.
     own_address = request.scope["server"][0].removeprefix("::ffff:")
     if host and (host == own_address or is_loopback(host) or host in (*config.allowed_hosts, config.listen.host)):
