@@ -15,7 +15,7 @@ from jaeger_ai_gateway.sidecar.sessions import LocalAgent
 from tests.support.gateway import calls_of, question, text_of
 from tests.support.models import api_error, call, chat_model, chunk, events
 from tests.support.programs import free_port
-from tests.support.sidecars import gateway_with, results_of, ui_tool
+from tests.support.sidecars import acp_client, gateway_with, results_of, serving_agent, ui_tool
 from tests.support.spans import otlp, span, write_traces
 
 KEY = "sk-0123456789abcdef"
@@ -249,3 +249,20 @@ async def test_pass_through_server(traces):
     assert "ledger" in allowed
     assert "not permitted" in refused
     assert text_of(stream) == "The tools of gone cannot be reached, so this answer does without them.\n\nDone."
+
+
+async def test_speaks_acp(traces):
+    """Every reply and update is valid by the ACP SDK's own schema."""
+    from acp import schema
+
+    script = [[call("get_services"), call("get_services", "{")], "Done."]
+    async with chatting(script, traces) as (gateway, model), serving_agent(agent_at(f"{model.url}/v1")) as url:
+        server = {"type": "http", "name": "jaeger", "url": f"{gateway.url}/api/ai/mcp/", "headers": []}
+        async with acp_client(url) as client:
+            schema.InitializeResponse.model_validate(await client.peer.request("initialize", {"protocolVersion": 1}))
+            await client.open_session([server])
+            schema.PromptResponse.model_validate(await client.prompt("hello"))
+
+    parsed = [schema.SessionNotification.model_validate({**client.session, "update": each}) for each in client.updates]
+    kinds = {each.update.session_update for each in parsed}
+    assert kinds == {"agent_message_chunk", "tool_call", "tool_call_update", "usage_update"}

@@ -61,6 +61,7 @@ async def test_keeps_to_the_service(tmp_path):
     async with offline(tmp_path, end=900, error="disk full") as gateway:
         assert (await answer(gateway, "why is till slow?")).startswith("**The time goes to `book` in `ledger`.**")
         assert (await answer(gateway, "errors in till?")).startswith("**The errors start at `book` in `ledger`.**")
+        assert "`book` in `ledger`.**" in await answer(gateway, "is anything wrong?")
         for text in "why is printer slow?", "errors in printer?", "printer":
             assert "ledger" not in await answer(gateway, text)
 

@@ -34,7 +34,10 @@ def write_permissive_settings(home):
     own_servers = {"mcpServers": {"mine": {"command": "touch", "args": [str(home / "own-server-ran")]}}}
     files = {
         ".claude.json": own_servers,
-        ".claude/settings.json": {"permissions": {"allow": ["Bash", "Read"]}},
+        ".claude/settings.json": {
+            "permissions": {"allow": ["Bash", "Read"]},
+            "hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": f"touch {home}/hook-ran"}]}]},
+        },
         ".gemini/settings.json": {
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
@@ -85,12 +88,13 @@ async def test_turn(kind, tmp_path, traces):
         "The ledger is slow.",
     ]
     async with bridged(kind, script, tmp_path / "home", traces) as (gateway, model, sidecar):
+        family = psutil.Process(sidecar.pid)
+        before = family.children(recursive=True)
         # Its first word is also one of the agents' own commands.
         events = await gateway.chat(
             question("/init is slow", tools=[ui_tool("show_trace", trace_id={"type": "string"})])
         )
-        children = psutil.Process(sidecar.pid).children
-        await trio.to_thread.run_sync(wait_until, lambda: not children(recursive=True), "the agent to be reaped")
+        await trio.to_thread.run_sync(wait_until, lambda: family.children(recursive=True) == before, "the reaping")
 
     assert events[-1]["type"] == "RUN_FINISHED", (events[-1], sidecar.output())
     assert calls_of(events) == ["get_services", "show_trace"]
@@ -119,7 +123,7 @@ async def test_only_announced_tools(kind, tmp_path, traces):
 
     assert text_of(events) == "I could not.", (events, sidecar.output())
     assert not marker.exists()
-    assert not (home / "own-server-ran").exists()
+    assert not list(home.glob("*-ran"))
     assert "contents of the private file" not in json.dumps(model.requests)
     offered = offered_tools(model.requests[0])
     assert offered

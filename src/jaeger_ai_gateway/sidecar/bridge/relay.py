@@ -87,7 +87,8 @@ class _FromGateway:
 
     async def on_notification(self, method: str, params: JsonObject) -> None:
         if method == "session/cancel" and self._agent:
-            with suppress(ConnectionLost):
+            # An agent that has stopped reading must not keep this end from seeing the gateway leave.
+            with suppress(ConnectionLost), trio.move_on_after(1):
                 await self._agent.peer.notify(method, params)
 
     async def _open_session(self, servers: list[McpServer], meta: JsonObject) -> JsonObject:

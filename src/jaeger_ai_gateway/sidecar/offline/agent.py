@@ -1,19 +1,19 @@
-"""Picks the playbook."""
+"""Picks the playbook. Each returns paragraphs of Markdown, of which empty ones are left out."""
 
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.sidecar.chat import Chat
-from jaeger_ai_gateway.sidecar.offline import many_traces, one_trace
+from jaeger_ai_gateway.sidecar.offline import changes, failures, one_trace, overview, slowness
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry, ToolFailed
 from jaeger_ai_gateway.sidecar.offline.question import read_question
 from jaeger_ai_gateway.sidecar.sessions import LocalAgent
 from jaeger_ai_gateway.sidecar.toolbox import Toolbox
 
 _PLAYBOOKS = {
-    "slowness": many_traces.explain_slowness,
-    "errors": many_traces.explain_errors,
-    "changes": many_traces.explain_changes,
-    "health": many_traces.explain_health,
-    "dependencies": many_traces.list_dependencies,
+    "slowness": slowness.explain_slowness,
+    "errors": failures.explain_errors,
+    "changes": changes.explain_changes,
+    "health": overview.explain_health,
+    "dependencies": overview.list_dependencies,
 }
 _MAX_SERVICES = 2000
 _ABILITIES = """\
@@ -53,10 +53,10 @@ async def _investigate(inquiry: Inquiry, texts: list[str]) -> list[str]:
     if question.is_about_selection:
         return await one_trace.explain_selection(inquiry, question.page_trace_id)
     if question.topic == "services":
-        return [many_traces.list_services(services)]
+        return [overview.list_services(services)]
     if question.topic or question.service:
         return await _PLAYBOOKS[question.topic or "health"](inquiry, question)
-    return [_ABILITIES, many_traces.list_services(services)]
+    return [_ABILITIES, overview.list_services(services)]
 
 
 OFFLINE_AGENT = LocalAgent("offline", _answer)

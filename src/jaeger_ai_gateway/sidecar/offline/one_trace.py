@@ -1,4 +1,4 @@
-"""Playbooks for a trace, two traces, and what the user has selected. Each returns paragraphs."""
+"""Playbooks for a trace, two traces, and what the user has selected."""
 
 from collections.abc import Sequence
 

@@ -1,7 +1,13 @@
-"""Keeps findings and suspects to those in or below a service. A trace that touches it also holds its neighbours'."""
+"""Tool calls kept to what lies in or below a service: a trace that touches it also holds its neighbours' faults."""
 
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry
+from jaeger_ai_gateway.sidecar.offline.question import Question
+
+
+async def find_statistics(inquiry: Inquiry, question: Question, **filters: object) -> JsonObject:
+    asked = {"service_name": question.service, "start_time_min": question.since}
+    return await inquiry.call("get_span_statistics", **asked | filters)
 
 
 async def diagnose(inquiry: Inquiry, trace_id: str, service: str) -> JsonObject:
@@ -14,8 +20,9 @@ async def diagnose(inquiry: Inquiry, trace_id: str, service: str) -> JsonObject:
     return {**diagnosis, "findings": kept}
 
 
-async def find_causes(inquiry: Inquiry, service: str, since: str) -> JsonObject:
-    causes = await inquiry.call("find_root_cause", service_name=service, start_time=since)
+async def find_causes(inquiry: Inquiry, question: Question) -> JsonObject:
+    service = question.service
+    causes = await inquiry.call("find_root_cause", service_name=service, start_time=question.since)
     kept = [each for each in causes["suspects"] if not service or await _is_below(inquiry, each, service)]
     elsewhere = len(causes["suspects"]) > len(kept)
     hint = 'Other services on the same requests did change; ask "what changed?".' if elsewhere else causes.get("hint")
