@@ -133,8 +133,11 @@ def test_highlight(stage, shop):
 
 @pytest.mark.parametrize(("arguments", "cause"), [({"trace_id": "beef"}, "beef"), ({"trace_id": 7}, "trace_id")])
 def test_ui_tool_fails(stage, shop, arguments, cause):
-    """The agent learns why a trace could not be shown."""
-    answer = answered(stage.console(stage.gateway(relaying("show_trace", **arguments), **shop)), "show")
+    """The agent learns why a trace could not be shown, and the user keeps the one that is open."""
+    page = stage.console(stage.gateway(relaying("show_trace", **arguments), **shop), f"?trace={TRACE}")
+    span_row(page, "charge").click()
+    answer = answered(page, "show")
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text("charge")
     assert cause in heard(answer)["error"]
     expect(answer.get_by_label("failed")).to_be_visible()
 

@@ -4,10 +4,13 @@ import time
 import httpx2
 import pytest
 from playwright.sync_api import expect
+from starlette.responses import HTMLResponse
 
 from tests.support.browser import sign_in
+from tests.support.gateway import question
 from tests.support.jaeger import run_old_jaeger
 from tests.support.programs import wait_until
+from tests.support.recorder import recording
 
 
 @pytest.mark.parametrize(("own_path", "base_path"), [("", ""), ("/jaeger", "/jaeger"), ("/jaeger", "/tools/traces")])
@@ -27,3 +30,14 @@ def test_real_ui(stage, own_path, base_path):
         page.get_by_role("switch", name="shop checkout").click()
         expect(page.get_by_text("three pears")).to_be_visible()
         assert page.url == f"{gateway.url}/trace/{trace_id}"
+
+
+def test_panel_below_base_path(stage):
+    """The panel's request to /api/ai/chat, which ignores the base path, still reaches the chat."""
+    behind = stage.enter(recording())
+    behind.reply = HTMLResponse('<head><script>JAEGER_BACKEND_CAPABILITIES = {"aiAssistant":false};</script></head>')
+    gateway = stage.gateway(lambda session: session.say("Hello"), jaeger={"url": behind.url}, base_path="/gw")
+    post = """body => fetch("/api/ai/chat", {
+        method: "POST", headers: {"content-type": "application/json"}, body: JSON.stringify(body)
+    }).then(reply => reply.text())"""
+    assert '"delta":"Hello"' in stage.open(f"{gateway.url}/search").evaluate(post, question())

@@ -11,7 +11,7 @@ from tests.support.daemon import eventually
 from tests.support.external import external_server
 from tests.support.gateway import running_gateway
 from tests.support.programs import free_port
-from tests.support.recorder import never_answering, recording
+from tests.support.recorder import gateway_before, never_answering, recording
 from tests.support.spans import otlp, span, write_traces
 
 AUTH = {
@@ -31,8 +31,7 @@ async def relaying(server=None, **settings):
     async with recording() as behind:
         url = behind.url.replace("//", "//gateway:pw@") + "/mcp?key=ours"
         servers = {"wiki": {"url": url, "inspect": True, **(server or {})}, "hidden": {"url": behind.url}}
-        async with running_gateway(external_servers=servers, **settings) as gateway:
-            behind.requests.clear()
+        async with gateway_before(behind, external_servers=servers, **settings) as gateway:
 
             async def post(headers=None, json=CALL, name="wiki"):
                 return await gateway.http.post(f"{gateway.url}/api/ai/gateways/{name}/mcp", json=json, headers=headers)

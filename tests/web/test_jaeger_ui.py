@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingR
 
 from tests.support.agent import scripted_agent
 from tests.support.gateway import running_gateway
-from tests.support.recorder import never_answering, raw_status, recording
+from tests.support.recorder import gateway_before, never_answering, raw_status, recording
 from tests.support.spans import otlp, span, write_traces
 
 AUTH = {
@@ -28,8 +28,7 @@ PAGE = '<base href="/" /><script>JAEGER_BACKEND_CAPABILITIES = {"archiveStorage"
 async def proxying(path="", user="", jaeger=None, **settings):
     async with recording() as behind:
         url = behind.url.replace("//", f"//{user}") + path
-        async with running_gateway(jaeger={"url": url, **(jaeger or {})}, **settings) as gateway:
-            behind.requests.clear()
+        async with gateway_before(behind, jaeger={"url": url, **(jaeger or {})}, **settings) as gateway:
             yield gateway, behind
 
 

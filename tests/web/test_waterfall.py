@@ -36,7 +36,7 @@ async def test_whole_trace(jaeger, logs):
         ("op3", 1, 60_000, "Error"),
     ]
     assert trace["critical_path"] == [[1, 0, 10_000], [2, 10_000, 20_000], [1, 20_000, 60_000], [3, 60_000, 100_000]]
-    assert [(each["kind"], each["span_id"]) for each in trace["findings"]] == [
+    assert [(each["kind"], trace["spans"][each["index"]]["span_id"]) for each in trace["findings"]] == [
         (each["kind"], each["span_id"]) for each in diagnosis["findings"]
     ]
     assert trace["findings"][0].items() >= {"kind": "error_origin", "index": 3}.items()

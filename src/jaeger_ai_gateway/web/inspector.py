@@ -1,5 +1,6 @@
 """The inspector's list of MCP servers, and its relay: few servers take requests from a page of another origin."""
 
+from functools import partial
 from urllib.parse import unquote
 
 import httpx2
@@ -21,7 +22,6 @@ from jaeger_ai_gateway.web.passing import Headers, end_to_end, pass_back, passed
 from jaeger_ai_gateway.web.request_log import logged
 
 _LIST_PATH = "/api/ai/gateways"
-_METHODS = ("POST", "DELETE")
 _TOKEN_HEADER = "jaeger-ai-server-token"
 _REQUEST_HEADERS = ("accept", "content-type")
 _REPLY_HEADERS = ("content-type", "content-encoding", "retry-after")
@@ -39,23 +39,11 @@ class Inspector:
     def __init__(self, mcp: McpMounts, quota: Quota) -> None:
         self._mcp = mcp
         self._quota = quota
+        relay = partial(Endpoint, methods=("POST", "DELETE"), scopes=(INSPECT,), takes_only_json=True)
         self.endpoints = [
             Endpoint(path=f"{_LIST_PATH}/?", handle=_list, scopes=(INSPECT,)),
-            Endpoint(
-                path=f"{_LIST_PATH}/(?P<name>{OWN_SERVER_NAME})/mcp/?",
-                methods=_METHODS,
-                handle=self._own,
-                scopes=(INSPECT,),
-                needs_tenant=True,
-                takes_only_json=True,
-            ),
-            Endpoint(
-                path=f"{_LIST_PATH}/(?P<name>[^/]+)/mcp/?",
-                methods=_METHODS,
-                handle=self._relayed,
-                scopes=(INSPECT,),
-                takes_only_json=True,
-            ),
+            relay(path=f"{_LIST_PATH}/(?P<name>{OWN_SERVER_NAME})/mcp/?", handle=self._own, needs_tenant=True),
+            relay(path=f"{_LIST_PATH}/(?P<name>[^/]+)/mcp/?", handle=self._relayed),
         ]
 
     async def _own(self, exchange: Exchange) -> ASGIApp:

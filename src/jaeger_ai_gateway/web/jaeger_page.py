@@ -9,6 +9,11 @@ from jaeger_ai_gateway.parsing.json import parse_json, to_json
 
 _CAPABILITIES = re.compile(rb"(JAEGER_BACKEND_CAPABILITIES *= *)(\{[^;]{0,4000}\});")
 
+# The panel posts to /api/ai/chat at the root, whatever the base path.
+_CHAT_BELOW_BASE = """<script>(send => {
+  window.fetch = (url, options) => send(url === "/api/ai/chat" ? %s + url : url, options);
+})(window.fetch)</script>"""
+
 
 def with_assistant(page: bytes, is_on: bool) -> bytes:
     """Sets `aiAssistant`. A page from before Jaeger 2.20 has no such setting, and stays as it is."""
@@ -25,7 +30,10 @@ def with_assistant(page: bytes, is_on: bool) -> bytes:
 
 def with_base(page: bytes, jaeger_url: str, base_path: str) -> bytes:
     """Older UIs take their base path from the page, where Jaeger wrote its own. Newer ones look at the address."""
-    return page.replace(f'<base href="{urlsplit(jaeger_url).path}/"'.encode(), f'<base href="{base_path}/"'.encode(), 1)
+    page = page.replace(f'<base href="{urlsplit(jaeger_url).path}/"'.encode(), f'<base href="{base_path}/"'.encode(), 1)
+    if base_path and _CAPABILITIES.search(page):
+        return page.replace(b"</head>", f"{_CHAT_BELOW_BASE % to_json(base_path)}</head>".encode(), 1)
+    return page
 
 
 def gateway_location(location: str, requested_url: str, jaeger_url: str, base_path: str) -> str:

@@ -130,7 +130,10 @@ async def _rewritten_page(exchange: Exchange, answer: httpx2.Response, headers: 
     can_chat = AGENT in health.legs and health.legs[AGENT].state == "ok" and exchange.caller.may([CHAT])
     page = with_assistant(with_base(page, config.jaeger.url, config.base_path), can_chat)
     kept = {name: value for name, value in headers.items() if name not in _OF_THE_ORIGINAL_PAGE}
-    return Response(page, headers={**kept, "cache-control": "no-store"})
+    response = Response(page, headers={**kept, "cache-control": "no-store"})
+    if exchange.request.method == "HEAD":
+        del response.headers["content-length"]
+    return response
 
 
 API = Endpoint(

@@ -8,7 +8,6 @@ from starlette.responses import Response
 from jaeger_ai_gateway.access.caller import TELEMETRY
 from jaeger_ai_gateway.access.quota import Quota
 from jaeger_ai_gateway.analysis.critical_path import critical_path
-from jaeger_ai_gateway.analysis.diagnosis.finding import Finding
 from jaeger_ai_gateway.analysis.diagnosis.findings import findings
 from jaeger_ai_gateway.config.fields import MIB
 from jaeger_ai_gateway.parsing.json import JsonObject
@@ -18,7 +17,6 @@ from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.tools.telemetry.arguments import parse_span_id, parse_trace_id
 from jaeger_ai_gateway.tools.telemetry.details import fitted_details
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
-from jaeger_ai_gateway.tools.telemetry.rows import span_fields
 from jaeger_ai_gateway.tools.tool import ToolContext
 from jaeger_ai_gateway.traces.trace import Trace
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
@@ -88,18 +86,10 @@ def _whole(context: ToolContext, trace: Trace) -> JsonObject:
             for span in trace.spans
         ],
         "critical_path": [(span.index, start - zero, end - zero) for span, start, end in trace.derived(critical_path)],
-        "findings": [_marked(finding) for finding in trace.derived(findings)[:_MAX_FINDINGS]],
-    }
-
-
-def _marked(finding: Finding) -> JsonObject:
-    span = finding.span
-    return {
-        "kind": finding.kind,
-        "index": span.index,
-        **span_fields(span),
-        "impact_us": finding.impact_us,
-        "evidence": finding.evidence,
+        "findings": [
+            {"kind": each.kind, "index": each.span.index, "impact_us": each.impact_us, "evidence": each.evidence}
+            for each in trace.derived(findings)[:_MAX_FINDINGS]
+        ],
     }
 
 

@@ -26,13 +26,23 @@ export class Frame {
       el(
         "div.account",
         {},
-        tenant && el("button.quiet", { title: "Change tenant", disabled: !canChangeTenant, onclick: leaveTenant }, el("span.muted", {}, "Tenant"), tenant),
+        tenant &&
+          el(
+            "button.quiet",
+            { title: "Change tenant", disabled: !canChangeTenant, onclick: leaveTenant },
+            el("span.muted", {}, "Tenant"),
+            tenant,
+          ),
         caller.method !== "none" && el("span.caller.muted", {}, caller.name),
         ["token", "jwt"].includes(caller.method) && el("button.quiet", { onclick: signOut }, "Sign out"),
         iconButton("theme", "Switch between light and dark", switchTheme),
       ),
     );
-    this.main = el("main.views", {}, Object.values(panels).map((panel) => panel?.element));
+    this.main = el(
+      "main.views",
+      {},
+      Object.values(panels).map((panel) => panel?.element),
+    );
     this.show("chat");
   }
 
@@ -45,6 +55,6 @@ export class Frame {
 
   /** Marks a view that changed out of sight, without taking the user away from what they are reading. */
   hint(view) {
-    this.#tabs.get(view).classList.toggle("has-news", document.body.dataset.view !== view);
+    this.#tabs.get(view).classList.toggle("has-news", !this.#panels[view].element.checkVisibility());
   }
 }

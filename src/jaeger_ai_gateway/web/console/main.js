@@ -1,6 +1,5 @@
 // Starts the console: finds out who is calling, then puts the panels together.
 
-import { traceIdIn } from "./chat/ids.js";
 import { ChatPanel } from "./chat/panel.js";
 import { uiTools } from "./chat/ui-tools.js";
 import { el, fill, problem } from "./dom.js";
@@ -10,6 +9,7 @@ import { InspectorPanel } from "./inspector/panel.js";
 import { chooseTenant, signIn } from "./sign-in.js";
 import { readStatus, StatusLine } from "./status.js";
 import { restoreTheme } from "./theme.js";
+import { traceIdIn } from "./trace/links.js";
 import { TracePanel } from "./trace/panel.js";
 
 const query = new URLSearchParams(location.search);
@@ -37,6 +37,7 @@ async function start() {
     tools: uiTools(trace, () => frame.hint("trace")),
     follow,
     traceWithSpan: (spanId) => trace.traceWithSpan(spanId),
+    onApproval: () => frame.hint("chat"),
     onFailure: () => status.refresh(),
   });
   const inspector = may(report.caller, "inspect") ? new InspectorPanel() : undefined;

@@ -108,7 +108,8 @@ export class McpClient {
       exchange.replyHeaders = [...response.headers].filter(([name]) => /^(mcp-|content-type)/.test(name));
       const copy = response.ok ? undefined : response.clone();
       await readReplies(response, message.id, exchange.replies);
-      if (copy && !response.headers.has("jaeger-ai-relayed") && !exchange.replies[0]?.jsonrpc) throw await failureOf(copy);
+      if (copy && !response.headers.has("jaeger-ai-relayed") && !exchange.replies[0]?.jsonrpc)
+        throw await failureOf(copy);
       if (message.method === "initialize") this.#sessionId = response.headers.get("mcp-session-id");
       return resultOf(response, message, exchange.replies.at(-1));
     } finally {
@@ -146,11 +147,19 @@ async function readReplies(response, id, replies) {
 
 function resultOf({ ok, status }, message, reply) {
   if (status === 401 || status === 403) {
-    throw new ServerFailure(`The server answered HTTP ${status}.`, "Give a token that it accepts, and connect again.", status);
+    throw new ServerFailure(
+      `The server answered HTTP ${status}.`,
+      "Give a token that it accepts, and connect again.",
+      status,
+    );
   }
   if (reply?.error?.message) throw new ServerFailure(`The server answered: ${reply.error.message}`, undefined, status);
   if (ok && (reply?.result || !message.id)) return reply?.result;
-  throw new ServerFailure(`The server answered HTTP ${status} with no result.`, "The raw exchange has its reply.", status);
+  throw new ServerFailure(
+    `The server answered HTTP ${status} with no result.`,
+    "The raw exchange has its reply.",
+    status,
+  );
 }
 
 function headerSafe(text) {

@@ -29,13 +29,20 @@ export async function chooseTenant({ tenant_header: header, caller: { tenants } 
   if (!tenant || (tenants && !tenants.includes(tenant))) {
     const options = tenants?.map((name) => new Option(name));
     const field = el(options ? "select" : "input", { required: true }, options);
-    await ask("Choose a tenant", "You will see the traces of one tenant at a time.", el("label", {}, "Tenant", field), async () => {
-      tenant = headerValue(field.value.trim(), "tenant");
-      const ping = { jsonrpc: "2.0", id: 1, method: "ping" };
-      await request("/api/ai/mcp/", { json: ping, headers: { [header]: tenant, accept: "application/json" } }).catch((error) => {
-        throw new Failure(error.message);
-      });
-    });
+    await ask(
+      "Choose a tenant",
+      "You will see the traces of one tenant at a time.",
+      el("label", {}, "Tenant", field),
+      async () => {
+        tenant = headerValue(field.value.trim(), "tenant");
+        const ping = { jsonrpc: "2.0", id: 1, method: "ping" };
+        await request("/api/ai/mcp/", { json: ping, headers: { [header]: tenant, accept: "application/json" } }).catch(
+          (error) => {
+            throw new Failure(error.message);
+          },
+        );
+      },
+    );
     sessionStorage.setItem(TENANT_KEY, tenant);
   }
   standingHeaders[header] = tenant;

@@ -10,7 +10,10 @@ const LEGS = { jaeger: "Jaeger", agent: "Agent", base_url: "Base URL" };
 /** The gateway's report. It has `legs` and `caller` only for a caller that is known. */
 export async function readStatus() {
   const response = await send("/readyz");
-  const report = await response.clone().json().catch(() => ({}));
+  const report = await response
+    .clone()
+    .json()
+    .catch(() => ({}));
   if (!report.status) throw await failureOf(response);
   return report;
 }

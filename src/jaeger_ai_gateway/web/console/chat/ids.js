@@ -1,14 +1,9 @@
 // Makes the trace and span ids in an answer clickable.
 
 import { el } from "../dom.js";
-import { BASE } from "../gateway.js";
+import { consoleLink, traceIdIn } from "../trace/links.js";
 
 const ID = /\b([0-9a-f]{32}|[0-9a-f]{16})\b/i;
-
-/** The trace that a link to Jaeger's UI or to the console opens. */
-export function traceIdIn(link) {
-  return link.match(/(?:\/trace\/|[?&]trace=)([\w-]+)/)?.[1];
-}
 
 export class IdLinks {
   #traceOfSpan = new Map();
@@ -32,9 +27,9 @@ export class IdLinks {
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
-      this.#follow(...this.#meaning(id.toLowerCase()));
+      this.#follow(...this.#meaning(id));
     };
-    const href = `${BASE}/api/ai/console?${new URLSearchParams({ trace: this.#meaning(id.toLowerCase())[0] })}`;
+    const href = consoleLink(this.#meaning(id)[0]);
     return el("a.id", { href, title: `Show ${id} in the waterfall`, onclick }, content);
   }
 
@@ -54,7 +49,8 @@ export class IdLinks {
     return fragment;
   }
 
-  #meaning(id) {
+  #meaning(spelled) {
+    const id = spelled.toLowerCase();
     const traceId = this.#traceWithSpan(id) ?? this.#traceOfSpan.get(id);
     return traceId ? [traceId, [id]] : [id];
   }

@@ -13,7 +13,12 @@ export class ChatPanel {
   #scroller = el("div.scroller", { onscroll: () => this.#onScroll() }, this.#log);
   #input = el("textarea", { rows: 1, "aria-label": "Question", onkeydown: (event) => this.#onKey(event) });
   #send = el("button.primary.square", { type: "submit", title: "Send (Enter)", "aria-label": "Send" }, icon("send"));
-  #stop = el("button.stop", { title: "Stop (Esc)", hidden: true, onclick: () => this.#running?.abort() }, icon("stop"), "Stop");
+  #stop = el(
+    "button.stop",
+    { title: "Stop (Esc)", hidden: true, onclick: () => this.#running?.abort() },
+    icon("stop"),
+    "Stop",
+  );
   #restart = el("button.quiet", { onclick: () => this.#startOver() }, icon("plus"), "New chat");
   #history;
   #running;
@@ -23,6 +28,7 @@ export class ChatPanel {
   #options;
   #ids;
 
+  /** `options` has the UI `tools`, `follow` and `traceWithSpan` for ids, and the hooks `onApproval` and `onFailure`. */
   constructor(options) {
     this.#options = options;
     this.#ids = new IdLinks(options.follow, options.traceWithSpan);
@@ -43,7 +49,10 @@ export class ChatPanel {
     this.#restart.hidden = true;
     this.#followsEnd = false;
     this.#input.placeholder = "Ask a question, or paste a trace id";
-    fill(this.#log, welcome((text) => this.#ask(text)));
+    fill(
+      this.#log,
+      welcome((text) => this.#ask(text)),
+    );
     this.focus();
   }
 
@@ -64,7 +73,7 @@ export class ChatPanel {
   async #ask(text) {
     const history = this.#history;
     const question = el("p.question", {}, text);
-    const reply = new Reply(this.#ids);
+    const reply = new Reply(this.#ids, this.#options.onApproval);
     if (!history.messages.length) fill(this.#log);
     history.ask(text.toWellFormed());
     this.#retry?.remove();
@@ -93,7 +102,11 @@ export class ChatPanel {
 
   #setRunning(controller) {
     // The button that had the focus is about to go, or has gone.
-    if ([this.#send, this.#stop, document.body].includes(document.activeElement) && matchMedia("(pointer: fine)").matches) this.focus();
+    if (
+      [this.#send, this.#stop, document.body].includes(document.activeElement) &&
+      matchMedia("(pointer: fine)").matches
+    )
+      this.focus();
     this.#send.hidden = Boolean(controller);
     this.#stop.hidden = !controller;
     return (this.#running = controller);
@@ -112,7 +125,9 @@ export class ChatPanel {
     if (!this.#followsEnd || document.activeElement.matches(".log summary")) return;
     // A long answer leads with its conclusion, which must not scroll away unread.
     const last = [...(this.#log.lastChild?.children ?? [])].findLast((part) => !part.matches(".working"));
-    const limit = last?.matches(".prose") ? last.offsetTop - this.#scroller.clientHeight / 5 : this.#scroller.scrollHeight;
+    const limit = last?.matches(".prose")
+      ? last.offsetTop - this.#scroller.clientHeight / 5
+      : this.#scroller.scrollHeight;
     this.#scroller.scrollTop = Math.max(this.#scroller.scrollTop, limit);
   }
 }

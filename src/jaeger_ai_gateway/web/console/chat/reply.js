@@ -15,9 +15,11 @@ export class Reply {
   #text;
   #plan;
   #ids;
+  #onApproval;
 
-  constructor(ids) {
+  constructor(ids, onApproval) {
     this.#ids = ids;
+    this.#onApproval = onApproval;
   }
 
   apply(event) {
@@ -56,6 +58,7 @@ export class Reply {
   askApproval(asked, answer) {
     this.#approvals.set(asked.toolCallId, new Approval(asked, answer));
     this.#add(this.#approvals.get(asked.toolCallId).element).scrollIntoView({ block: "nearest" });
+    this.#onApproval();
   }
 
   warn(error, ...actions) {
@@ -71,7 +74,8 @@ export class Reply {
     for (const call of this.#calls.values()) if (call.isRunning) call.abandon();
     for (const approval of this.#approvals.values()) approval.expire();
     this.#working.remove();
-    if (note || !this.element.firstChild) this.#add(el("p.muted", {}, note ?? "The agent ended its turn without an answer."));
+    if (note || !this.element.firstChild)
+      this.#add(el("p.muted", {}, note ?? "The agent ended its turn without an answer."));
     this.element.setAttribute("aria-busy", "false");
   }
 
@@ -84,7 +88,10 @@ export class Reply {
 
   #showPlan(entries) {
     this.#plan ??= this.#add(el("ol.plan", { "aria-label": "Plan" }));
-    fill(this.#plan, entries.map((entry) => el("li", { "data-status": entry?.status }, String(entry?.content ?? ""))));
+    fill(
+      this.#plan,
+      entries.map((entry) => el("li", { "data-status": entry?.status }, String(entry?.content ?? ""))),
+    );
   }
 
   #add(element) {

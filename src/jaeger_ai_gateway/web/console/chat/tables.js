@@ -11,7 +11,9 @@ const rowsOf = (value, key) => (Array.isArray(value) ? value.filter((row) => typ
 /** The tables for a tool's result: none unless it has the shape of `get_span_statistics` or `find_root_cause`. */
 export function tablesOf(result, ids) {
   const [groups, suspects] = [rowsOf(result?.groups, "p50_us"), rowsOf(result?.suspects, "score")];
-  return [groups.length && statistics(groups, result, ids), suspects.length && ranking(suspects, result, ids)].filter(Boolean);
+  return [groups.length && statistics(groups, result, ids), suspects.length && ranking(suspects, result, ids)].filter(
+    Boolean,
+  );
 }
 
 function statistics(groups, result, ids) {
@@ -20,16 +22,32 @@ function statistics(groups, result, ids) {
   const hasMeasure = shown.some((group) => "measure_sum" in group);
   const rows = shown.map((group) => {
     const spread = ["p99", "p95", "p50"].map((name) => [name, group[`${name}_us`]]);
-    const label = spread.map(([name, time]) => `${name} ${duration(time)}`).reverse().join(", ");
+    const label = spread
+      .map(([name, time]) => `${name} ${duration(time)}`)
+      .reverse()
+      .join(", ");
     return [
       subject(group, ids),
       el("td.number", {}, Number(hasMeasure ? (group.measure_sum ?? 0) : group.count).toLocaleString("en")),
       el(group.error_rate ? "td.number.is-error" : "td.number.muted", {}, percent(group.error_rate)),
       el("td.number", {}, duration(group.p50_us)),
-      el("td.number", {}, duration(group.p99_us), chart(label, spread.map(([, time]) => time / longest))),
+      el(
+        "td.number",
+        {},
+        duration(group.p99_us),
+        chart(
+          label,
+          spread.map(([, time]) => time / longest),
+        ),
+      ),
     ];
   });
-  return table("Span statistics", ["Group", hasMeasure ? "Sum" : "Count", "Errors", "p50", "p99"], rows, result.total_count ?? groups.length);
+  return table(
+    "Span statistics",
+    ["Group", hasMeasure ? "Sum" : "Count", "Errors", "p50", "p99"],
+    rows,
+    result.total_count ?? groups.length,
+  );
 }
 
 function ranking(suspects, result, ids) {
@@ -37,7 +55,12 @@ function ranking(suspects, result, ids) {
   const highest = Math.max(...shown.map((suspect) => suspect.score));
   const rows = shown.map((suspect) => [
     subject(suspect, ids, el("p.muted", {}, oneLine(suspect.reason))),
-    el("td.number", {}, String(Number(suspect.score.toPrecision(3))), chart("Share of the highest score", [suspect.score / highest])),
+    el(
+      "td.number",
+      {},
+      String(Number(suspect.score.toPrecision(3))),
+      chart("Share of the highest score", [suspect.score / highest]),
+    ),
   ]);
   return table("Suspects", ["Operation", "Score"], rows, result.total_count ?? suspects.length);
 }
@@ -58,7 +81,30 @@ function chart(label, shares) {
 }
 
 function table(title, headings, rows, total) {
-  const head = el("tr", {}, headings.map((heading, position) => el(position ? "th.number" : "th", { scope: "col" }, heading)));
-  const caption = el("caption", {}, title, total > rows.length && el("span.muted", {}, ` · first ${rows.length} of ${total}`));
-  return el("div.data", {}, el("table", {}, caption, el("thead", {}, head), el("tbody", {}, rows.map((cells) => el("tr", {}, cells)))));
+  const head = el(
+    "tr",
+    {},
+    headings.map((heading, position) => el(position ? "th.number" : "th", { scope: "col" }, heading)),
+  );
+  const caption = el(
+    "caption",
+    {},
+    title,
+    total > rows.length && el("span.muted", {}, ` · first ${rows.length} of ${total}`),
+  );
+  return el(
+    "div.data",
+    {},
+    el(
+      "table",
+      {},
+      caption,
+      el("thead", {}, head),
+      el(
+        "tbody",
+        {},
+        rows.map((cells) => el("tr", {}, cells)),
+      ),
+    ),
+  );
 }

@@ -15,7 +15,12 @@ export class ToolCall {
 
   constructor(name) {
     const summary = el("summary", {}, this.#mark, el("code", {}, name), this.#gist, this.#time, icon("chevron"));
-    this.element = el("details.call", { "data-state": "running", ontoggle: () => this.#drawBody() }, summary, this.#body);
+    this.element = el(
+      "details.call",
+      { "data-state": "running", ontoggle: () => this.#drawBody() },
+      summary,
+      this.#body,
+    );
   }
 
   get isRunning() {
@@ -27,7 +32,9 @@ export class ToolCall {
     const given = parsed(this.#arguments);
     if (typeof given !== "object" || !given) return;
     // A name or an id explains itself. A number does not.
-    const parts = Object.entries(given).map(([key, value]) => (typeof value === "string" ? value : `${key} ${oneLine(value)}`));
+    const parts = Object.entries(given).map(([key, value]) =>
+      typeof value === "string" ? value : `${key} ${oneLine(value)}`,
+    );
     this.#gist.textContent = parts.join(" · ").slice(0, 200);
     this.#drawBody();
   }

@@ -9,7 +9,7 @@ const ADVICE = {
   agent_lost: "Check that the agent is running, then try again.",
 };
 
-/** Feeds the history and the reply. Rejects if the turn fails, or is stopped by `signal`, which ends it at the gateway. */
+/** Feeds the history and the reply. Rejects if the turn fails, or if `signal` cancels it at the gateway. */
 export async function runTurn(history, reply, tools, signal) {
   const apply = (event) => {
     history.apply(event);
@@ -53,7 +53,8 @@ export async function runTurn(history, reply, tools, signal) {
         throw new Failure(event.message, ADVICE[event.code]);
       }
       if (event.name === "jaeger.result_request") uiCalls = uiCalls.then(() => runUiTool(event.value));
-      else if (event.name === "jaeger.approval_request") reply.askApproval(event.value, (approved) => answer(event.value, { approved }));
+      else if (event.name === "jaeger.approval_request")
+        reply.askApproval(event.value, (approved) => answer(event.value, { approved }));
       else apply(event);
     }
   } catch (error) {

@@ -2,7 +2,7 @@
 
 const TRACE_ID = { type: "string", description: "The trace's id" };
 
-/** Each has its declaration and `run`, whose result goes back to the agent. `onChange` follows what the user can see. */
+/** Each has its declaration and `run`, whose result goes back to the agent. `onChange` tells of a new view. */
 export function uiTools(trace, onChange) {
   async function show(traceId, spanIds) {
     if (typeof traceId !== "string" || !traceId.trim()) throw new Error("trace_id: must be the id of a trace");
@@ -20,7 +20,8 @@ export function uiTools(trace, onChange) {
     },
     {
       name: "highlight_spans",
-      description: "Opens a trace in the waterfall, highlights spans and scrolls to the first. Use it to point at a cause.",
+      description:
+        "Opens a trace in the waterfall, highlights spans and scrolls to the first. Use it to point at a cause.",
       parameters: {
         type: "object",
         properties: { trace_id: TRACE_ID, span_ids: { type: "array", items: { type: "string" } } },

@@ -9,7 +9,8 @@ const SERVICES_SHOWN = 12;
 
 export function welcome(ask) {
   const services = el("div.services");
-  const chip = (name) => el("button.chip", { "aria-label": `Why is ${name} slow?`, onclick: () => ask(`Why is ${name} slow?`) }, name);
+  const chip = (name) =>
+    el("button.chip", { "aria-label": `Why is ${name} slow?`, onclick: () => ask(`Why is ${name} slow?`) }, name);
   serviceNames().then(
     (names) => names.length && fill(services, el("h3", {}, "Or ask why a service is slow"), names.map(chip)),
     () => {}, // The status line says why, and the questions above still stand.
@@ -19,7 +20,11 @@ export function welcome(ask) {
     {},
     el("h2", {}, "Ask about your traces"),
     el("p.muted", {}, "The agent searches them for you. You see each tool call it makes, and the spans it points at."),
-    el("div.suggestions", {}, QUESTIONS.map((text) => el("button", { onclick: () => ask(text) }, text, icon("chevron")))),
+    el(
+      "div.suggestions",
+      {},
+      QUESTIONS.map((text) => el("button", { onclick: () => ask(text) }, text, icon("chevron"))),
+    ),
     services,
   );
 }

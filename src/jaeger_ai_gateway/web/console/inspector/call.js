@@ -10,7 +10,15 @@ export function toolView(client, tool) {
     const headers = client.mirroredHeaders(tool.inputSchema, given);
     const result = await client.request("tools/call", { name: tool.name, arguments: given }, { headers, signal });
     const blocks = result.content?.length ? result.content.map(block) : block(result.structuredContent ?? result);
-    return [el("h3", { "data-ok": !result.isError }, icon(result.isError ? "error" : "check"), result.isError ? "The tool failed" : "Result"), blocks];
+    return [
+      el(
+        "h3",
+        { "data-ok": !result.isError },
+        icon(result.isError ? "error" : "check"),
+        result.isError ? "The tool failed" : "Result",
+      ),
+      blocks,
+    ];
   });
 }
 
@@ -34,11 +42,23 @@ function view({ name, description }, schema, verb, run) {
   async function call() {
     const running = new AbortController();
     submit.disabled = true;
-    fill(outcome, el("h3", {}, el("span.spinner"), "Waiting for the server", el("button.quiet", { onclick: () => running.abort() }, "Cancel")));
+    fill(
+      outcome,
+      el(
+        "h3",
+        {},
+        el("span.spinner"),
+        "Waiting for the server",
+        el("button.quiet", { onclick: () => running.abort() }, "Cancel"),
+      ),
+    );
     try {
       fill(outcome, await run(fields.read(), running.signal));
     } catch (error) {
-      fill(outcome, running.signal.aborted ? el("p.muted", {}, "Cancelled. The call may still have run.") : problem(error));
+      fill(
+        outcome,
+        running.signal.aborted ? el("p.muted", {}, "Cancelled. The call may still have run.") : problem(error),
+      );
     }
     submit.disabled = false;
     outcome.scrollIntoView({ block: "nearest" });

@@ -8,7 +8,12 @@ const MAX_KEPT = 100;
 
 export class Exchanges {
   #list = el("div.exchange-list");
-  element = el("section.exchanges", { "aria-label": "Raw exchange" }, el("header.panel-head", {}, el("h2", {}, "Raw exchange")), this.#list);
+  element = el(
+    "section.exchanges",
+    { "aria-label": "Raw exchange" },
+    el("header.panel-head", {}, el("h2", {}, "Raw exchange")),
+    this.#list,
+  );
 
   add({ message, headers, status, replyHeaders = [], replies, microseconds }) {
     const summary = el(
@@ -20,7 +25,12 @@ export class Exchanges {
       el("span.time", {}, duration(microseconds)),
       icon("chevron"),
     );
-    const body = el("div.call-body", {}, part("Request", Object.entries(headers), [message]), part("Reply", replyHeaders, replies));
+    const body = el(
+      "div.call-body",
+      {},
+      part("Request", Object.entries(headers), [message]),
+      part("Reply", replyHeaders, replies),
+    );
     const open = /\/(call|get)$/.test(message.method);
     this.#list.prepend(el("details.call", { name: "exchange" }, summary, body));
     if (open) this.#list.firstChild.open = true;
@@ -34,5 +44,8 @@ export class Exchanges {
 
 function part(title, headers, messages) {
   const head = el("span.muted", {}, headers.map(([name, value]) => `${name}: ${value}\n`).join(""));
-  return [el("h4", {}, title), el("pre", { tabIndex: 0 }, head, "\n", messages.map(pretty).join("\n\n") || "(no body)")];
+  return [
+    el("h4", {}, title),
+    el("pre", { tabIndex: 0 }, head, "\n", messages.map(pretty).join("\n\n") || "(no body)"),
+  ];
 }

@@ -13,14 +13,27 @@ export class InspectorPanel {
   #client;
   #picker = el("select", { "aria-label": "Server", onchange: () => this.#onPicked() });
   #readiness = el("p.readiness");
-  #token = el("input", { type: "password", autocomplete: "off", pattern: "[ -~]*", placeholder: "Its token, if it needs one", "aria-label": "Token for this server" });
+  #token = el("input", {
+    type: "password",
+    autocomplete: "off",
+    pattern: "[ -~]*",
+    placeholder: "Its token, if it needs one",
+    "aria-label": "Token for this server",
+  });
   #tokenRow = el("div.token-row", { hidden: true }, this.#token, el("button", { type: "submit" }, "Connect"));
   #offers = el("nav.offers", { "aria-label": "Tools and prompts" });
   #work = el("div.workbench");
   #exchanges = new Exchanges();
 
   constructor() {
-    const connection = form("form.connection", () => this.#connect(), el("h3", {}, "Server"), this.#picker, this.#readiness, this.#tokenRow);
+    const connection = form(
+      "form.connection",
+      () => this.#connect(),
+      el("h3", {}, "Server"),
+      this.#picker,
+      this.#readiness,
+      this.#tokenRow,
+    );
     const side = el("div.catalog", {}, connection, this.#offers);
     this.element = el("section.inspector", { "aria-label": "Inspector" }, side, this.#work, this.#exchanges.element);
   }
@@ -33,8 +46,12 @@ export class InspectorPanel {
       fill(this.#work, problem(error));
       return;
     }
-    const label = (server) => server.name + (server.is_own ? " (this gateway)" : server.state === "failing" ? " (not ready)" : "");
-    fill(this.#picker, this.#servers.map((server) => new Option(label(server), server.name, false, server.name === picked)));
+    const label = (server) =>
+      server.name + (server.is_own ? " (this gateway)" : server.state === "failing" ? " (not ready)" : "");
+    fill(
+      this.#picker,
+      this.#servers.map((server) => new Option(label(server), server.name, false, server.name === picked)),
+    );
     if (this.#server.name === picked) this.#showReadiness();
     else this.#onPicked();
   }
@@ -70,7 +87,10 @@ export class InspectorPanel {
       const groups = [];
       for (const kind of Object.keys(VIEWS)) if (capabilities?.[kind]) groups.push([kind, await client.list(kind)]);
       if (client !== this.#client) return;
-      fill(this.#offers, groups.map(([kind, items]) => this.#group(client, kind, items)));
+      fill(
+        this.#offers,
+        groups.map(([kind, items]) => this.#group(client, kind, items)),
+      );
       fill(
         this.#work,
         el("h2", {}, `Connected to ${this.#server.name}`),
@@ -78,14 +98,16 @@ export class InspectorPanel {
         instructions && [el("h3", {}, "Its instructions to models"), el("pre", {}, String(instructions))],
       );
     } catch (error) {
-      if (client === this.#client) fill(this.#work, problem(error, el("button", { onclick: () => this.#connect() }, "Try again")));
+      if (client === this.#client)
+        fill(this.#work, problem(error, el("button", { onclick: () => this.#connect() }, "Try again")));
     }
   }
 
   #group(client, kind, items) {
     const entry = (item) => {
       const onclick = ({ currentTarget }) => {
-        for (const other of this.#offers.querySelectorAll("button")) other.setAttribute("aria-current", other === currentTarget);
+        for (const other of this.#offers.querySelectorAll("button"))
+          other.setAttribute("aria-current", other === currentTarget);
         fill(this.#work, VIEWS[kind](client, item)).scrollIntoView({ block: "nearest" });
       };
       return el("button.quiet", { onclick }, el("code", {}, String(item.name)));

@@ -32,15 +32,31 @@ function field(name, property, required) {
   if (property.default !== undefined && property.default !== null && "placeholder" in control) {
     control.placeholder = oneLine(property.default);
   }
-  const caption = el("span", {}, el("code", {}, name), el("small", {}, [property.type ?? "any", required && "required"].filter(Boolean).join(", ")));
-  const element = el("label.field", {}, caption, control, property.description && el("small", {}, String(property.description)));
+  const caption = el(
+    "span",
+    {},
+    el("code", {}, name),
+    el("small", {}, [property.type ?? "any", required && "required"].filter(Boolean).join(", ")),
+  );
+  const element = el(
+    "label.field",
+    {},
+    caption,
+    control,
+    property.description && el("small", {}, String(property.description)),
+  );
   return { name, element, read, isFilled: () => control.value !== "" };
 }
 
 function controlFor(name, { type, enum: listed, minimum, maximum, items }) {
   const choices = Array.isArray(listed) ? listed : type === "boolean" && [true, false];
   if (choices) {
-    const select = el("select", {}, new Option(""), choices.map((choice, position) => new Option(oneLine(choice), position)));
+    const select = el(
+      "select",
+      {},
+      new Option(""),
+      choices.map((choice, position) => new Option(oneLine(choice), position)),
+    );
     return [select, () => choices[select.value]];
   }
   if (type === "integer" || type === "number") {
@@ -51,11 +67,15 @@ function controlFor(name, { type, enum: listed, minimum, maximum, items }) {
   if (type === "string") return [box, () => box.value];
   if (type !== "array" && type !== "object") return [box, () => parsed(box.value)];
   const takesLines = type === "array" && items?.type === "string";
-  box.placeholder = takesLines ? "One a line, or a JSON list" : type === "array" ? "[ … ] as JSON" : "{ … } as JSON";
+  box.placeholder = takesLines ? "One a line, or a JSON array" : `A JSON ${type}`;
   const read = () => {
     const value = parsed(box.value);
     if (typeof value === "object" && Array.isArray(value) === (type === "array")) return value;
-    if (takesLines) return box.value.split("\n").map((line) => line.trim()).filter(Boolean);
+    if (takesLines)
+      return box.value
+        .split("\n")
+        .map((line) => line.trim())
+        .filter(Boolean);
     throw new Failure(`${name}: this is not a JSON ${type}`);
   };
   return [box, read];

@@ -33,7 +33,7 @@ export class SpanDetails {
       iconButton("zoom", "Zoom to this span", () => this.#actions.zoom(span)),
       iconButton("close", "Close the details", this.#actions.close),
     );
-    const findings = span.findings.map((each) => el("p.note", {}, el("b", {}, `${words(each.kind)}. `), oneLine(each.evidence)));
+    const findings = span.findings.map((each) => el("p.note", {}, el("b", {}, `${words(each.kind)}. `), each.evidence));
     fill(this.element, header, el("div.details-body", { tabIndex: 0 }, facts(span), findings, fetched));
     setTimeout(async () => {
       try {
@@ -51,7 +51,8 @@ export class SpanDetails {
     const linked = ({ trace_id, span_id }) =>
       el("button.chip", { onclick: () => this.#actions.follow(trace_id, [span_id]) }, `Span ${span_id} of ${trace_id}`);
     return [
-      status.code === "Error" && el("p.note.is-error", {}, el("b", {}, "Error. "), status.message ?? "The span gives no message."),
+      status.code === "Error" &&
+        el("p.note.is-error", {}, el("b", {}, "Error. "), status.message ?? "The span gives no message."),
       pairs("Attributes", { "span.kind": span_kind, ...attributes }),
       events.map((event) => pairs(`Event: ${event.name}`, { time: event.timestamp, ...event.attributes })),
       links.length > 0 && [el("h4", {}, "Links"), links.map(linked)],
@@ -68,7 +69,11 @@ function facts(span) {
     "Own time on the critical path": critical ? duration(critical) : "None",
     "Span id": el("code", {}, span.span_id),
   };
-  return el("dl.facts", {}, Object.entries(listed).map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))));
+  return el(
+    "dl.facts",
+    {},
+    Object.entries(listed).map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))),
+  );
 }
 
 function pairs(title, values) {

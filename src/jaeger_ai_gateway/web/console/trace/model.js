@@ -15,7 +15,8 @@ export class TraceModel {
       Object.assign(span, { index, parent: ancestors.at(-1), last: this.spans.length - 1, critical: [], findings: [] });
       ancestors.push(span);
       if (!this.#byId.has(span.span_id)) this.#byId.set(span.span_id, span);
-      if (!this.colours.has(span.service)) this.colours.set(span.service, `var(--service-${this.colours.size % SERVICE_COLOURS})`);
+      if (!this.colours.has(span.service))
+        this.colours.set(span.service, `var(--service-${this.colours.size % SERVICE_COLOURS})`);
     });
     for (const [index, start, end] of this.critical_path) this.spans[index].critical.push([start, end]);
     for (const finding of this.findings) this.spans[finding.index].findings.push(finding);
@@ -36,7 +37,9 @@ export class TraceModel {
 
   matching(text) {
     const wanted = text.toLowerCase();
-    return this.spans.filter((span) => `${span.service} ${span.span_name} ${span.span_id}`.toLowerCase().includes(wanted));
+    return this.spans.filter((span) =>
+      `${span.service} ${span.span_name} ${span.span_id}`.toLowerCase().includes(wanted),
+    );
   }
 
   /** The spans that no collapsed span hides. */

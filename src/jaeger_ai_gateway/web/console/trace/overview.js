@@ -1,7 +1,7 @@
 // What stands above the waterfall: the trace's figures, its findings, and a search.
 
 import { el, form } from "../dom.js";
-import { count, duration, oneLine, words } from "../format.js";
+import { count, duration, words } from "../format.js";
 import { icon } from "../icons.js";
 
 export function overview(trace, waterfall) {
@@ -22,28 +22,44 @@ export function overview(trace, waterfall) {
       el("b", {}, duration(trace.duration_us)),
       el("span", {}, count(spans.length, "span")),
       el("span", {}, count(trace.colours.size, "service")),
-      el("time", { dateTime: trace.start_time, title: trace.start_time }, new Date(trace.start_time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
+      el(
+        "time",
+        { dateTime: trace.start_time, title: trace.start_time },
+        new Date(trace.start_time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }),
+      ),
       el("code", {}, trace.trace_id),
     ),
     trace.notes && el("p.muted", {}, trace.notes.join(" ")),
-    trace.findings.length > 0 && el("ul.findings", { "aria-label": "Findings" }, trace.findings.map((each) => finding(each, trace, waterfall))),
+    trace.findings.length > 0 &&
+      el(
+        "ul.findings",
+        { "aria-label": "Findings" },
+        trace.findings.map((each) => finding(each, trace, waterfall)),
+      ),
     el(
       "div.toolbar",
       {},
       search(trace, waterfall),
-      errors.length > 0 && el("button.chip.is-error", { title: "Go to the next error", onclick: () => waterfall.selectNextOf(errors) }, icon("error"), count(errors.length, "error")),
+      errors.length > 0 &&
+        el(
+          "button.chip.is-error",
+          { title: "Go to the next error", onclick: () => waterfall.selectNextOf(errors) },
+          icon("error"),
+          count(errors.length, "error"),
+        ),
       el("span.legend", {}, el("i"), "Critical path"),
     ),
   );
 }
 
-function finding({ kind, index, service, span_name, impact_us, evidence }, trace, waterfall) {
+function finding({ kind, index, impact_us, evidence }, trace, waterfall) {
+  const span = trace.spans[index];
   const button = el(
     "button",
-    { title: oneLine(evidence), onclick: () => waterfall.select(trace.spans[index]) },
+    { title: evidence, onclick: () => waterfall.select(span) },
     icon("finding"),
     el("b", {}, words(kind)),
-    el("span.gist", {}, `${service} ${span_name}`),
+    el("span.gist", {}, `${span.service} ${span.span_name}`),
     impact_us > 0 && el("span.time", {}, duration(impact_us)),
   );
   return el("li", {}, button);

@@ -1,10 +1,10 @@
 // The panel beside the chat, which shows one trace at a time.
 
-import { traceIdIn } from "../chat/ids.js";
 import { el, fill, form, problem } from "../dom.js";
 import { getJson } from "../gateway.js";
-import { icon } from "../icons.js";
+import { icon, iconButton } from "../icons.js";
 import { SpanDetails } from "./details.js";
+import { consoleLink, traceIdIn } from "./links.js";
 import { TraceModel } from "./model.js";
 import { overview } from "./overview.js";
 import { Waterfall } from "./waterfall.js";
@@ -13,16 +13,29 @@ import { Waterfall } from "./waterfall.js";
 const MAX_IDS_REPORTED = 500;
 
 export class TracePanel {
+  #notice = el("div.notice");
   #body = el("div.trace-body");
-  #input = el("input", { placeholder: "Open a trace id or link", "aria-label": "Trace id or link", spellcheck: false, required: true });
+  #input = el("input", {
+    placeholder: "Open a trace id or link",
+    "aria-label": "Trace id or link",
+    spellcheck: false,
+    required: true,
+  });
   #loading;
   #trace;
   #waterfall;
 
   constructor() {
     const opener = form("form.opener", () => this.#openTyped(), this.#input);
-    this.element = el("section.trace", { "aria-label": "Trace" }, el("header.panel-head", {}, el("h2", {}, "Trace"), opener), this.#body);
-    const hint = "The agent opens the trace that its answer is about. You can also click an id in an answer, or paste one above.";
+    this.element = el(
+      "section.trace",
+      { "aria-label": "Trace" },
+      el("header.panel-head", {}, el("h2", {}, "Trace"), opener),
+      this.#notice,
+      this.#body,
+    );
+    const hint =
+      "The agent opens the trace that its answer is about. You can also click an id in an answer, or paste one above.";
     fill(this.#body, el("div.empty", {}, icon("trace"), el("h3", {}, "No trace is open"), el("p.muted", {}, hint)));
   }
 
@@ -50,19 +63,30 @@ export class TracePanel {
 
   #openTyped() {
     // Always fetched anew: a young trace may have grown.
-    this.#load(this.#input.value).then(() => (this.#input.value = ""), () => {});
+    this.#load(this.#input.value).then(
+      () => (this.#input.value = ""),
+      () => {},
+    );
   }
 
+  /** The trace that is open stays until the new one has arrived. */
   async #load(idOrLink) {
-    this.#loading?.abort(new Error("The user opened another trace."));
+    this.#loading?.abort(new Error("Another trace was opened in the meantime."));
     const { signal } = (this.#loading = new AbortController());
-    this.#trace = this.#waterfall = undefined;
-    fill(this.#body, el("div.empty", {}, el("span.spinner"), el("p.muted", {}, "Loading the trace…")));
+    fill(this.#notice, el("p.loading", { role: "status" }, el("span.spinner"), "Loading the trace…"));
     try {
       const traceId = traceIdIn(idOrLink) ?? idOrLink.trim();
       this.#show(new TraceModel(await getJson(`/api/ai/traces/${encodeURIComponent(traceId)}`, { signal })));
+      fill(this.#notice);
     } catch (error) {
-      if (!signal.aborted) fill(this.#body, el("div.empty", {}, problem(error)));
+      if (!signal.aborted)
+        fill(
+          this.#notice,
+          problem(
+            error,
+            iconButton("close", "Dismiss", () => fill(this.#notice)),
+          ),
+        );
       throw signal.reason ?? error;
     }
   }
@@ -77,6 +101,6 @@ export class TracePanel {
     this.#trace = trace;
     this.#waterfall = waterfall;
     fill(this.#body, overview(trace, waterfall), waterfall.element, details.element);
-    history.replaceState(null, "", `?${new URLSearchParams({ trace: trace.trace_id })}`);
+    history.replaceState(null, "", consoleLink(trace.trace_id));
   }
 }

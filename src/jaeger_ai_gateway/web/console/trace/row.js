@@ -30,10 +30,11 @@ export function spanRow(span, colour, range, isCollapsed) {
   const track = el(
     "div.track",
     {},
-    end >= range[0] && start <= range[1] && [
-      stretch("div.bar", [from, to]),
-      merged(span.critical.map((times) => times.map(place))).map((each) => stretch("div.critical", each)),
-    ],
+    end >= range[0] &&
+      start <= range[1] && [
+        stretch("div.bar", [from, to]),
+        merged(span.critical.map((times) => times.map(place))).map((each) => stretch("div.critical", each)),
+      ],
   );
   const spoken = [span.service, span.span_name, duration(span.duration_us), isError && "error", kinds];
   const properties = {
@@ -45,7 +46,13 @@ export function spanRow(span, colour, range, isCollapsed) {
     "data-index": span.index,
     "--colour": colour,
   };
-  return el(isError ? "div.row.is-error" : "div.row", properties, label, el("span.time", {}, duration(span.duration_us)), track);
+  return el(
+    isError ? "div.row.is-error" : "div.row",
+    properties,
+    label,
+    el("span.time", {}, duration(span.duration_us)),
+    track,
+  );
 }
 
 export function axisTicks([start, end]) {

@@ -35,7 +35,13 @@ export class Waterfall {
   constructor(trace, onCurrent) {
     this.#trace = trace;
     this.#onCurrent = onCurrent;
-    const axis = el("div.axis", {}, el("div.label", {}, "Service and span", this.#unzoom), el("span.time", {}, "Duration"), this.#ticks);
+    const axis = el(
+      "div.axis",
+      {},
+      el("div.label", {}, "Service and span", this.#unzoom),
+      el("span.time", {}, "Duration"),
+      this.#ticks,
+    );
     this.element = el("div.waterfall", {}, axis, fill(this.#scroller, this.#rows));
     new ResizeObserver(() => this.#draw()).observe(this.#scroller);
     this.zoomTo(undefined);
@@ -133,7 +139,8 @@ export class Waterfall {
     const span = this.#current;
     const position = this.#visible.indexOf(span);
     const page = Math.floor(this.#scroller.clientHeight / ROW_HEIGHT);
-    const move = (to) => this.#moveTo(this.#visible.at(Math.max(0, Math.min(to, this.#visible.length - 1))), event.shiftKey);
+    const move = (to) =>
+      this.#moveTo(this.#visible.at(Math.max(0, Math.min(to, this.#visible.length - 1))), event.shiftKey);
     const isOpen = span && span.last > span.index && !this.#collapsed.has(span);
     const action = {
       ArrowDown: () => move(position + 1),
