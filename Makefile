@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+RUNNABLE := $(VENV)/.runnable
 INSTALLED := $(VENV)/.installed
 
-.PHONY: test lint test-tools demo lock binary deb bench bench-diagnosis soak docs
+.PHONY: test lint test-tools demo lock binary deb bench bench-diagnosis bench-startup soak docs
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
@@ -17,7 +18,7 @@ lint: $(INSTALLED)
 test-tools:
 	tests/programs/install
 
-demo: $(INSTALLED)
+demo: $(RUNNABLE)
 	$(BIN)/jaeger-ai-gateway demo $(ARGS)
 
 binary: $(INSTALLED)
@@ -33,6 +34,9 @@ bench: $(INSTALLED)
 bench-diagnosis: $(INSTALLED)
 	$(BIN)/python -m tests.bench.diagnosis $(ARGS)
 
+bench-startup: $(INSTALLED)
+	$(BIN)/python -m tests.bench.startup $(ARGS)
+
 soak: $(INSTALLED)
 	$(BIN)/python -m tests.soak $(ARGS)
 
@@ -44,8 +48,12 @@ lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--group dev pyproject.toml --output-file requirements.lock
 
-$(INSTALLED): requirements.lock
+# The product alone, so that the demo starts soon.
+$(RUNNABLE): requirements.lock pyproject.toml
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+$(INSTALLED): $(RUNNABLE)
 	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@

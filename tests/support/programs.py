@@ -1,19 +1,23 @@
 """Finds and runs the outside programs that `make test-tools` installs."""
 
+import itertools
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
 _CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLS = Path(os.environ.get("TEST_TOOLS_DIR") or _CACHE_HOME / "jaeger-ai-gateway-test-tools")
+# Runs side by side start far apart.
+_PORTS = (20_000 + step % 12_000 for step in itertools.count(os.getpid() * 751))
 
 
 def missing(what, remedy):
@@ -45,9 +49,12 @@ def public_data(name):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Not one that was just handed out, and below the range from which the kernel picks for outgoing connections."""
+    for port in itertools.islice(_PORTS, 1000):
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is left")
 
 
 def wait_until(condition, what, timeout=60):
@@ -79,5 +86,9 @@ def running(command, *ports, **options):
             wait_until(is_up, f"{command[0]} to listen")
             yield process
         finally:
+            # The single executable is a launcher with a child.
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(process.pid).children() if process.poll() is None else ():
+                    child.kill()
             process.kill()
             process.wait()

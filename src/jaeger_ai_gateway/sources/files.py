@@ -27,7 +27,7 @@ class FileSource:
         return self
 
     async def probe(self) -> str:
-        return f"{len(self._by_id)} traces from files"
+        return f"{len(self._by_id)} loaded"
 
     async def services(self) -> list[str]:
         return list(self._operations)

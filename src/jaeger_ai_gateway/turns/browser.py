@@ -28,6 +28,8 @@ class TurnBrowser:
 
     async def show_call(self, call_id: str, name: str, arguments: JsonObject) -> None:
         await self._stream.send(self._translator.routed_call(call_id, name, arguments, gets_result=True))
+        # Clients time a call by its events, so these go out before the tool can hold the loop.
+        await trio.lowlevel.checkpoint()
 
     def show_result(self, call_id: str, result: ToolResult) -> None:
         content = result.text if result.outcome == "ok" else to_json(result.data)

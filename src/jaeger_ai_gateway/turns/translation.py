@@ -41,6 +41,7 @@ class Translator:
         self._ids = (f"{id_prefix}-{number}" for number in itertools.count(1))
         self._plan_id = f"{id_prefix}-plan"
         self._open: tuple[_Stretch, str, object] | None = None  # Its kind, its id, and the agent's id for it.
+        self._has_spoken = False
         self._awaiting_arguments: dict[str, JsonObject] = {}
         self._awaiting_result: dict[str, None] = {}
         self._reported: dict[str, _ReportedCall] = {}
@@ -52,7 +53,9 @@ class Translator:
 
     def notice(self, text: str) -> Events:
         """A message of the gateway's own."""
-        return self._close() + self._chunk("TEXT", f"{text}\n\n", None) + self._close()
+        # Some clients join all of a run's text, so it keeps its distance on both sides.
+        paragraph = f"\n\n{text}\n\n" if self._has_spoken else f"{text}\n\n"
+        return self._close() + self._chunk("TEXT", paragraph, None) + self._close()
 
     def update(self, update: JsonObject) -> Events:
         """An ACP `session/update`. Unknown kinds are ignored, as the protocol asks."""
@@ -105,6 +108,7 @@ class Translator:
         events: Events = []
         if self._open is None or self._open[0] != kind or self._open[2] != agent_id:
             events = self._close()
+            self._has_spoken |= kind == "TEXT"
             self._open = kind, next(self._ids), agent_id
             if kind == "REASONING":
                 events.append({"type": "REASONING_START", "messageId": self._open[1]})

@@ -6,7 +6,7 @@ from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.sidecar.offline.changes import SUSPECTS_SHOWN, suspect_item
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry
 from jaeger_ai_gateway.sidecar.offline.markdown import code, numbered, prose
-from jaeger_ai_gateway.sidecar.offline.phrases import operation, statistics_table
+from jaeger_ai_gateway.sidecar.offline.phrases import operation, statistics_list
 from jaeger_ai_gateway.sidecar.offline.question import Question
 from jaeger_ai_gateway.sidecar.offline.scope import diagnose, find_causes, find_statistics
 
@@ -47,7 +47,7 @@ async def explain_errors(inquiry: Inquiry, question: Question) -> list[str]:
     await inquiry.show(trace_id, [first["span_id"]])
     others = ", ".join(operation(next(iter(origins[named].values()))) for named in origins if named not in ranked)
     rest = others and f"Errors also start at {others}."
-    return [f"**The errors start at {operation(first)}.**", numbered(items), rest, statistics_table(groups)]
+    return [f"**The errors start at {operation(first)}.**", numbered(items), rest, statistics_list(groups)]
 
 
 def _without_origins(question: Question, failed: Sequence[JsonObject], search: JsonObject, opened: int) -> list[str]:
@@ -56,7 +56,7 @@ def _without_origins(question: Question, failed: Sequence[JsonObject], search: J
     elsewhere = f"In the {opened} failed traces that I opened, the errors start outside it and what it calls."
     return [
         f"**{opening} in {subject}** from {prose(search['window'])}.",
-        statistics_table(failed),
+        statistics_list(failed),
         elsewhere if opened and question.service else "",
         prose(search.get("error", "")),
     ]

@@ -6,7 +6,7 @@ from jaeger_ai_gateway.sidecar.offline.changes import explain_suspects
 from jaeger_ai_gateway.sidecar.offline.failures import explain_errors
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry
 from jaeger_ai_gateway.sidecar.offline.markdown import code, table
-from jaeger_ai_gateway.sidecar.offline.phrases import basis, hint, statistics_table
+from jaeger_ai_gateway.sidecar.offline.phrases import basis, hint, statistics_list
 from jaeger_ai_gateway.sidecar.offline.question import Question
 from jaeger_ai_gateway.sidecar.offline.scope import find_causes, find_statistics
 from jaeger_ai_gateway.sidecar.offline.slowness import explain_slowest_run
@@ -25,7 +25,7 @@ async def explain_health(inquiry: Inquiry, question: Question) -> list[str]:
         return await explain_errors(inquiry, question)
     else:
         opening = await explain_slowest_run(inquiry, question, groups)
-    return [*opening, statistics_table(groups), basis(statistics, question.service)]
+    return [*opening, statistics_list(groups), basis(statistics, question.service)]
 
 
 async def list_dependencies(inquiry: Inquiry, question: Question) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import format_duration
-from jaeger_ai_gateway.sidecar.offline.markdown import code, prose, table
+from jaeger_ai_gateway.sidecar.offline.markdown import code, prose
 
 _KINDS = {"n_plus_one": "N+1 calls", "error_origin": "An error starts", "slow_span": "Slow span"}
 _ROWS = 6
@@ -25,17 +25,15 @@ def finding_list(findings: Sequence[JsonObject]) -> str:
     )
 
 
-def statistics_table(groups: Sequence[JsonObject]) -> str:
-    rows = [
-        (
-            operation(group),
-            group["count"],
-            f"{group['error_rate']:.1%}" if group["error_count"] else "none",
-            *(format_duration(group[field]) for field in ("p50_us", "p95_us", "self_time_us")),
-        )
-        for group in groups[:_ROWS]
-    ]
-    return table(("Operation", "Spans", "Errors", "p50", "p95", "Own time in all"), rows)
+def statistics_list(groups: Sequence[JsonObject]) -> str:
+    """Not a table, which would not fit the panel in Jaeger's UI."""
+    return "\n".join(f"- {operation(group)}: {_figures(group)}" for group in groups[:_ROWS])
+
+
+def _figures(group: JsonObject) -> str:
+    p50, p95, own = (format_duration(group[field]) for field in ("p50_us", "p95_us", "self_time_us"))
+    failed = f", {group['error_rate']:.1%} failed" if group["error_count"] else ""
+    return f"count {group['count']}{failed}, p50 {p50}, p95 {p95}, own time in all {own}"
 
 
 def basis(statistics: JsonObject, service: str) -> str:

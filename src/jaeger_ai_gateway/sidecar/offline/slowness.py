@@ -6,7 +6,7 @@ from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import format_duration
 from jaeger_ai_gateway.sidecar.offline.changes import explain_suspects
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry
-from jaeger_ai_gateway.sidecar.offline.phrases import basis, finding_list, hint, operation, statistics_table
+from jaeger_ai_gateway.sidecar.offline.phrases import basis, finding_list, hint, operation, statistics_list
 from jaeger_ai_gateway.sidecar.offline.question import Question
 from jaeger_ai_gateway.sidecar.offline.scope import diagnose, find_causes, find_statistics
 
@@ -24,7 +24,7 @@ async def explain_slowness(inquiry: Inquiry, question: Question) -> list[str]:
         opening = await explain_suspects(inquiry, "The slowdown starts at", suspects)
     else:
         opening = await explain_slowest_run(inquiry, question, groups)
-    return [*opening, statistics_table(groups), basis(statistics, question.service)]
+    return [*opening, statistics_list(groups), basis(statistics, question.service)]
 
 
 async def explain_slowest_run(inquiry: Inquiry, question: Question, groups: Sequence[JsonObject]) -> list[str]:
