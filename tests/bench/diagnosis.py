@@ -79,7 +79,7 @@ async def nezha_faults(_):
 
 async def generated_incidents(options):
     heading("find_root_cause in generated systems")
-    start = generated.START_US + generated.WINDOW_US
+    start = generated.INCIDENT_US
     given = {"start_time": format_instant(start), "end_time": format_instant(start + generated.WINDOW_US)}
     right, right_unaided = Counter(), Counter()
     for kind in (*generated.FAULTS, *generated.NO_FAULTS):

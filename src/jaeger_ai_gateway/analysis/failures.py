@@ -90,7 +90,7 @@ def _overdue(trace: Trace, origin: Span, reach: Span) -> Span | None:
         return None
     own = trace.derived(own_times)
     message = error_message(origin)
-    if _SHARED_DEADLINE.search(message) or (reach is not origin and not message and _says_timeout(reach)):
+    if _SHARED_DEADLINE.search(message) or (reach is not origin and not message and says_timeout(reach)):
         slowest = trace.derived(_slowest_below)[reach.index]
         if slowest is not origin and 2 * own[slowest.index] >= reach.duration_us:
             return slowest
@@ -104,13 +104,13 @@ def _overdue(trace: Trace, origin: Span, reach: Span) -> Span | None:
         last.duration_us > origin.duration_us or last.service == origin.service
     )
     is_silent_wait = fills_it and last.end_us >= origin.end_us and origin.duration_us >= SECOND_US
-    if is_cut_off or is_silent_wait or _TIMEOUT.search(message) or _says_timeout(reach):
+    if is_cut_off or is_silent_wait or _TIMEOUT.search(message) or says_timeout(reach):
         slowest_below = trace.derived(_slowest_below)
         return max((slowest_below[child.index] for child in awaited), key=lambda span: own[span.index])
     return None
 
 
-def _says_timeout(span: Span) -> bool:
+def says_timeout(span: Span) -> bool:
     return bool(_TIMEOUT.search(error_message(span)))
 
 

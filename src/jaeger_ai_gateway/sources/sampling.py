@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import attrs
 
@@ -28,6 +28,12 @@ _ENOUGH = 0.6
 _MAX_REREADING = 2
 
 
+Report = Callable[[float], Awaitable[None]]
+# From most to least, which is also their alphabetical order.
+# `entries`: all traces that start where traces were seen to start. Asking every other service would cost too much.
+Coverage = Literal["all", "entries", "part"]
+
+
 class SampleSize(NamedTuple):
     traces: int
     spans: int
@@ -35,19 +41,21 @@ class SampleSize(NamedTuple):
 
 class Sample(NamedTuple):
     traces: list[Trace]  # Oldest first.
-    is_complete: bool  # No other trace matches.
+    coverage: Coverage
 
 
-async def sample_traces(
-    source: TraceSource, query: TraceQuery, size: SampleSize, report: Callable[[float], Awaitable[None]]
-) -> Sample:
+async def sample_traces(source: TraceSource, query: TraceQuery, size: SampleSize, report: Report) -> Sample:
     """`report` is told the share of the work that is done. `query.span_failed` is left to the caller."""
     sampler = _Sampler(source, attrs.evolve(query, span_failed=None), size)
-    is_complete = await sampler.run(report)
-    traces = sorted(sampler.held.values(), key=lambda trace: (trace.start_us, trace.trace_id))
+    coverage = await sampler.run(report)
+    traces = oldest_first(sampler.held.values())
     kept = _within(traces, size)
     await report(1)
-    return Sample(kept, is_complete and len(kept) == len(traces))
+    return Sample(kept, coverage if len(kept) == len(traces) else "part")
+
+
+def oldest_first(traces: Iterable[Trace]) -> list[Trace]:
+    return sorted(traces, key=lambda trace: (trace.start_us, trace.trace_id))
 
 
 @attrs.define
@@ -59,7 +67,7 @@ class _Sampler:
     _mean_spans: float = 1
     _found_by: Counter[str] = attrs.field(factory=Counter)  # How many traces each service gave in the last round.
 
-    async def run(self, report: Callable[[float], Awaitable[None]]) -> bool:
+    async def run(self, report: Report) -> Coverage:
         try:
             newest = await self._source.find_traces(self._query, _PROBE_QUOTA)
         except ServiceRequired:
@@ -67,10 +75,10 @@ class _Sampler:
         self._measure(newest)
         if len(newest) < _PROBE_QUOTA:
             self._hold(newest)
-            return True
-        return await self._read_slices([self._query.service], report)
+            return "all"
+        return "all" if await self._read_slices([self._query.service], report) else "part"
 
-    async def _run_by_service(self, report: Callable[[float], Awaitable[None]]) -> bool:
+    async def _run_by_service(self, report: Report) -> Coverage:
         """Every trace has a root, so asking the services where traces start finds each once, however many it calls."""
         services = sorted(await self._source.services())
         probes = await self._search([(service, self._query.window, _PROBE_QUOTA) for service in services])
@@ -81,20 +89,21 @@ class _Sampler:
         roots = {trace.root.service for trace in seen}
         asked = [service for service in matching if is_filtered or service in roots] or matching
         if not await self._read_slices(asked, report):
-            return False
+            return "part"
         # The other services may start a few traces too, such as those of a nightly job.
         self._hold(seen)
         others = [service for service in matching if service not in asked]
         touching = Counter(service for trace in self.held.values() for service in {s.service for s in trace.spans})
         if sum(touching[service] for service in others) > _MAX_REREADING * self._affordable:
-            return False
+            return "entries"
         spare = max(1, self._affordable // max(1, len(others)))
         searches = [(service, self._query.window, touching[service] + spare) for service in others]
         answers = await self._search(searches)
         self._hold(trace for answer in answers for trace in answer)
-        return all(len(answer) < limit for answer, (_, _, limit) in zip(answers, searches, strict=True))
+        is_whole = all(len(answer) < limit for answer, (_, _, limit) in zip(answers, searches, strict=True))
+        return "all" if is_whole else "part"
 
-    async def _read_slices(self, services: Sequence[str], report: Callable[[float], Awaitable[None]]) -> bool:
+    async def _read_slices(self, services: Sequence[str], report: Report) -> bool:
         """Returns whether every slice was read whole."""
         unread, settled = [self._query.window], set[str]()
         for _ in range(_PROBE_ROUNDS):

@@ -11,6 +11,7 @@ FAULTS = ("service latency", "link latency", "errors", "new N+1", "bad version",
 NO_FAULTS = ("no fault", "changed mix")
 START_US = 1_767_225_600_000_000
 WINDOW_US = 600_000_000
+INCIDENT_US = START_US + WINDOW_US
 
 _TRAFFIC = (40, 80, 150, 300)  # Requests in a window.
 # A fault is put only where this many requests of a window pass, so that about eight or more meet it.
@@ -32,7 +33,7 @@ class Incident:
 
     def documents(self):
         rng = seeded("times")
-        for first_us, requests in ((START_US, self.baseline), (START_US + WINDOW_US, self.requests)):
+        for first_us, requests in ((START_US, self.baseline), (INCIDENT_US, self.requests)):
             for request in requests:
                 start_us = first_us + int(rng.uniform(0.001, 0.98) * WINDOW_US)
                 yield otlp(request.spans, f"{rng.getrandbits(128):032x}", 1000 * start_us)

@@ -6,9 +6,10 @@ shift of all requests and a fault in a few alike, and assumes nothing about the 
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.operations import Call
@@ -32,13 +33,23 @@ _MOST = 0.8
 _MIN_Z = 1.5
 
 
-class _Stratum(NamedTuple):
+class _Group(NamedTuple):
     """The visits of one context."""
 
     positions: list[int]  # In the signal's visits, and so in the order of the requests.
     requests: list[int]
+    context: int
+    span_count: int  # Of a typical visit.
+
+
+class _Stratum(NamedTuple):
+    """A group, as one signal sees it."""
+
+    positions: list[int]
+    requests: list[int]
     harms: list[float]
     cost: float  # The harm of one unit of the signal.
+    worst: float
 
 
 class Candidate(NamedTuple):
@@ -67,9 +78,13 @@ class Change(NamedTuple):
 def candidates(visits: Visits, signals: Iterable[Signal]) -> list[Candidate]:
     """The signals that vary enough to matter, wherever the requests are split."""
     found = []
+    grouped: Sequence[Visit] = ()
     for signal in signals:
-        strata = list(_strata(visits, signal))
-        harms = sorted([harm for stratum in strata for harm in stratum.harms if harm >= _MIN_HARM])
+        if signal.visits is not grouped or signal.also:  # The signals of one call follow one another.
+            groups, grouped = _groups(signal), () if signal.also else signal.visits
+        strata = [_stratum(visits, signal, group) for group in groups]
+        varied = (stratum.harms for stratum in strata if stratum.worst >= _MIN_HARM)
+        harms = sorted([harm for each in varied for harm in each if harm >= _MIN_HARM])
         steps: dict[int, list[float]] = {}
         for step in _LADDER:
             if (above := len(harms) - bisect_left(harms, step)) < _MIN_BAD:
@@ -119,7 +134,7 @@ def _allowances(tested: Sequence[Candidate]) -> list[list[float]]:
     # Calls that come and go together are one test made several times, which can only be wrong once.
     twins: defaultdict[object, list[list[float]]] = defaultdict(list)
     keys = [
-        (each.signal.call, *each.signal.values) if each.signal.child and each.signal.unit_us is None else position
+        (each.signal.call, tuple(each.signal.values)) if each.signal.child and each.signal.unit_us is None else position
         for position, each in enumerate(tested)
     ]
     for key, own in zip(keys, shares, strict=True):
@@ -132,21 +147,33 @@ def severity(harm: float) -> float:
     return harm / (1 + harm)
 
 
-def _strata(visits: Visits, signal: Signal) -> Iterator[_Stratum]:
-    seen, values = signal.visits, signal.values
-    groups: defaultdict[object, list[int]] = defaultdict(list)
+def _groups(signal: Signal) -> list[_Group]:
+    seen = signal.visits
+    by_key: defaultdict[object, list[int]] = defaultdict(list)
     contexts = [visit.context for visit in seen]
     for position, key in enumerate(zip(contexts, signal.also, strict=True) if signal.also else contexts):
-        groups[key].append(position)
-    for positions in groups.values():
-        if len(positions) > 1:
-            own = [values[position] for position in positions]
-            healthy = quantile(sorted(own), HEALTHY_QUANTILE)
-            cost: float = quantile(sorted([len(seen[position].spans) for position in positions]), 0.5)
-            if signal.unit_us is not None:
-                cost *= signal.unit_us / visits.request_time[contexts[positions[0]]]
-            requests = [seen[position].request for position in positions]
-            yield _Stratum(positions, requests, [(value - healthy) * cost for value in own], cost)
+        by_key[key].append(position)
+    return [
+        _Group(
+            positions,
+            [seen[position].request for position in positions],
+            contexts[positions[0]],
+            quantile(sorted([len(seen[position].spans) for position in positions]), 0.5),
+        )
+        for positions in by_key.values()
+        if len(positions) > 1
+    ]
+
+
+def _stratum(visits: Visits, signal: Signal, group: _Group) -> _Stratum:
+    values = list(itemgetter(*group.positions)(signal.values))
+    cost = group.span_count * (1 if signal.unit_us is None else signal.unit_us / visits.request_time[group.context])
+    if min(values) == max(values):
+        return _Stratum(group.positions, group.requests, [0.0] * len(values), cost, 0)
+    ordered = sorted(values)
+    healthy = quantile(ordered, HEALTHY_QUANTILE)
+    harms = [(value - healthy) * cost for value in values]
+    return _Stratum(group.positions, group.requests, harms, cost, (ordered[-1] - healthy) * cost)
 
 
 def _changes(
@@ -155,31 +182,38 @@ def _changes(
     """For each step that passes, the clearest first."""
     cuts = ((stratum, bisect_left(stratum.requests, split)) for stratum in candidate.strata)
     strata = [(stratum, cut) for stratum, cut in cuts if 0 < cut < len(stratum.requests)]
-    sides = [(sorted(stratum.harms[:cut]), sorted(stratum.harms[cut:])) for stratum, cut in strata]
+    sides = [(sorted(each.harms[:cut]), sorted(each.harms[cut:])) for each, cut in strata if each.worst >= _MIN_HARM]
     leaning = []
     for (step, *_), allowance in zip(candidate.steps.values(), allowances, strict=True):
-        tables = [
-            Table(
-                len(before), len(after), len(before) - bisect_left(before, step), len(after) - bisect_left(after, step)
-            )
-            for before, after in sides
-        ]
+        tables = [_table(before, after, step) for before, after in sides]
         if (z := z_score(tables)) > _MIN_Z:
             leaning.append((z, step, allowance, tables))
     for _, step, allowance, tables in sorted(leaning, reverse=True):
         if (doubt := chance(tables) / (share * allowance)) <= _MAX_DOUBT:
-            change = _measure(visits, candidate.signal, split, strata, step, tables, doubt)
-            if change.harm >= _MIN_HARM and change.after >= _MIN_RATIO * change.before and _lasts(change):
+            change = _measure(visits, candidate.signal, split, strata, step, doubt)
+            is_large = change.harm >= _MIN_HARM and change.after >= _MIN_RATIO * change.before
+            if is_large and len(change.bad) >= _MIN_BAD and _lasts(change):
                 yield change
+
+
+def _table(before: list[float], after: list[float], step: float) -> Table:
+    return Table(
+        len(before), len(after), len(before) - bisect_left(before, step), len(after) - bisect_left(after, step)
+    )
 
 
 def _lasts(change: Change) -> bool:
     """One pause of a process delays all the requests that are in it. They are one event, however many they are."""
-
-    def moments(seen: list[Visit]) -> int:
-        return longest_sequence(sorted((visit.spans[0] for visit in seen), key=lambda span: span.start_us))
-
-    return len(change.bad) >= _MIN_BAD and (moments(change.bad) > 1 or moments(change.good) <= 1)
+    spans = [visit.spans[0] for visit in change.bad]
+    ends = sorted(span.end_us for span in spans)
+    starts = sorted(span.start_us for span in spans)
+    at_once = max(started - bisect_right(ends, start) for started, start in enumerate(starts, 1))
+    if at_once < _MOST * change.hit_count:
+        return True
+    # Where all requests overlap, as in a short burst of traffic, time tells nothing.
+    return (
+        longest_sequence(sorted((visit.spans[0] for visit in change.good), key=lambda span: span.start_us)) < _MIN_BAD
+    )
 
 
 def _measure(
@@ -188,7 +222,6 @@ def _measure(
     split: int,
     strata: list[tuple[_Stratum, int]],
     step: float,
-    tables: list[Table],
     doubt: float,
 ) -> Change:
     bad: list[tuple[float, int]] = []
@@ -199,7 +232,8 @@ def _measure(
     before: list[tuple[float, float]] = []
     after: list[tuple[float, float]] = []
     hit_count = bad_count = cost = 0.0
-    for (stratum, cut), table in zip(strata, tables, strict=True):
+    for stratum, cut in strata:
+        table = _table(sorted(stratum.harms[:cut]), sorted(stratum.harms[cut:]), step)
         for at, (position, harm) in enumerate(zip(stratum.positions, stratum.harms, strict=True)):
             if harm < step:
                 (baseline if at < cut else good).append(signal.visits[position])

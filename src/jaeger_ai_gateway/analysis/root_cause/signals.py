@@ -4,14 +4,14 @@ Nothing here knows which requests belong to the baseline. That is what makes the
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.failures import failures
 from jaeger_ai_gateway.analysis.operations import Call, Operation, operation_of
 from jaeger_ai_gateway.analysis.own_time import longest_sequence, own_time, unwrapped_time
-from jaeger_ai_gateway.analysis.quantiles import quantile
+from jaeger_ai_gateway.analysis.quantiles import quantile, spread
 from jaeger_ai_gateway.analysis.root_cause.visits import Visit, Visits
 from jaeger_ai_gateway.traces.span import Span
 
@@ -25,6 +25,11 @@ Measure = Callable[[int, Span], float]
 _MIN_VISITS = 6
 # Bounds the work where span names hold ids that are not recognised.
 _MAX_CALLS_PER_PARENT = 50
+_DURATIONS_READ = 25
+
+# The calls that a span makes, by their numbers.
+_Shape = tuple[int, ...]
+_FAILED = -1
 
 
 class Signal(NamedTuple):
@@ -115,38 +120,46 @@ def _structure(visits: Visits, call: Call, seen: list[Visit]) -> Iterator[Signal
     sound = [visit for visit in seen if not (visits.traces[visit.request].errors and _has_failed(visit.spans))]
     if len(sound) < _MIN_VISITS:
         return
-    shapes: dict[Span, tuple[int, ...]] = {}
+    shapes: dict[Span, _Shape] = {}
     for request, _, spans in sound:
         numbers = visits.call_numbers[request]
         for span in spans:
-            shapes[span] = tuple([numbers[child.index] for child in span.children if child.status != "Error"])
-    counts = {shape: Counter(shape) for shape in dict.fromkeys(shapes.values())}
-    if len(counts) > 1:
-        makers = Counter(number for count in counts.values() for number in count)
-        for number, _ in makers.most_common(_MAX_CALLS_PER_PARENT):
-            made = {shape: count[number] for shape, count in counts.items()}
-            if len(set(made.values())) > 1:
-                yield from _counts(visits, call, sound, number, {span: made[shape] for span, shape in shapes.items()})
-
-    if max(map(len, counts)) > 1:
+            shapes[span] = tuple(
+                [_FAILED if child.status == "Error" else numbers[child.index] for child in span.children]
+            )
+    distinct = dict.fromkeys(shapes.values())
+    if len(distinct) > 1:
+        yield from _counts(visits, call, sound, shapes)
+    if max(map(len, distinct)) > 1:
         sequences = {span: longest_sequence(span.children) for span in shapes}
         if any(length < len(span.children) for span, length in sequences.items()):
-            unit_us = _typical_duration(child for span in shapes for child in span.children)
+            unit_us = _typical_duration([child for span in shapes for child in span.children])
             signal = _signal("serialized", call, sound, lambda _, span: sequences[span], unit_us)
             # More calls make a longer sequence too, so only spans with as many calls are compared.
             yield signal._replace(also=[len(spans[0].children) for _, _, spans in sound])
 
 
-def _counts(visits: Visits, call: Call, sound: list[Visit], number: int, made: dict[Span, int]) -> Iterator[Signal]:
-    child = visits.calls[number]
-    unit_us = _typical_duration(span for visit in visits.by_call[number] for span in visit.spans)
-    yield _signal("more_calls", call, sound, lambda _, span: made[span], unit_us)._replace(child=child)
-    if not all(made.values()):
-        lacking = {
-            span for span, count in made.items() if not count and not any(each.is_error for each in span.children)
-        }
-        yield _signal("missing_calls", call, sound, lambda _, span: span in lacking, None)._replace(child=child)
-        yield _signal("new_calls", call, sound, lambda _, span: made[span] > 0, None)._replace(child=child)
+def _counts(visits: Visits, call: Call, sound: list[Visit], shapes: dict[Span, _Shape]) -> Iterator[Signal]:
+    # Many visits have spans of the same shapes, so each such pattern is measured once.
+    patterns: dict[tuple[_Shape, ...], int] = {}
+    pattern_of = [patterns.setdefault(tuple([shapes[span] for span in visit.spans]), len(patterns)) for visit in sound]
+    counts = {shape: Counter(shape) for shape in dict.fromkeys(shapes.values())}
+
+    def signal(kind: SignalKind, number: int, measures: Mapping[_Shape, float], unit_us: float | None) -> Signal:
+        means = [sum([measures[shape] for shape in pattern]) / len(pattern) for pattern in patterns]
+        values = [means[pattern] for pattern in pattern_of]
+        return Signal(kind, call, sound, values, lambda _, span: measures[shapes[span]], unit_us, visits.calls[number])
+
+    makers = Counter(number for count in counts.values() for number in count if number != _FAILED)
+    for number, _ in makers.most_common(_MAX_CALLS_PER_PARENT):
+        made = {shape: count[number] for shape, count in counts.items()}
+        if len(set(made.values())) > 1 and len(seen := visits.by_call[number]) >= _MIN_VISITS // 2:
+            unit_us = _typical_duration([span for visit in spread(seen, _DURATIONS_READ) for span in visit.spans])
+            yield signal("more_calls", number, made, unit_us)
+            if not all(made.values()):
+                lacks = {shape: not (count[number] or count[_FAILED]) for shape, count in counts.items()}
+                yield signal("missing_calls", number, lacks, None)
+                yield signal("new_calls", number, {shape: count > 0 for shape, count in made.items()}, None)
 
 
 def _has_failed(spans: list[Span]) -> bool:

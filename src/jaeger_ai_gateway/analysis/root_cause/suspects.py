@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaeger_ai_gateway.analysis.failures import failures
+from jaeger_ai_gateway.analysis.failures import failures, says_timeout
 from jaeger_ai_gateway.analysis.operations import Call, Operation, destination_of, operation_of
 from jaeger_ai_gateway.analysis.quantiles import spread
 from jaeger_ai_gateway.analysis.root_cause.attributes import worst_span
@@ -66,13 +66,16 @@ def _telling(visits: Visits, found: list[Change]) -> Iterator[Change]:
         for operation in (change.call.operation, change.call.target)
     }
     repeated = {(change.call, change.signal.child) for change in found if change.signal.kind == "more_calls"}
+    failing = {change.call.operation for change in found if change.signal.kind == "errors"}
     for change in found:
-        kind = change.signal.kind
+        kind, child = change.signal.kind, change.signal.child
+        if kind == "missing_calls" and child and child.operation in failing:
+            continue
         if kind == "service_time" and change.signal.call.operation.service in slowed:
             continue
-        if kind == "new_calls" and (change.baseline_bad or (change.call, change.signal.child) in repeated):
+        if kind == "new_calls" and (change.baseline_bad or (change.call, child) in repeated):
             continue
-        if not (change.signal.child and _is_routing(visits, change)):
+        if not (child and _is_routing(visits, change)):
             yield change
 
 
@@ -128,6 +131,8 @@ def _blame_error(visits: Visits, change: Change, score: float) -> Blame:
         return parent and operation_of(parent), destination_of(span) or (span in siblings and siblings.index(span))
 
     failed = [(visit, worst_span(change, visit)) for visit in spread(change.bad, _VISITS_READ)]
+    if late := _late_answers(visits, failed):
+        return Blame(late, change, score, f"Its callee {late} answers in time, so the time is lost between.")
     unanswered = Counter(address(visit, span) for visit, span in failed if not span.children)
     if 2 * unanswered.total() > len(failed):
         ((wanted, _),) = unanswered.most_common(1)
@@ -141,6 +146,16 @@ def _blame_error(visits: Visits, change: Change, score: float) -> Blame:
             if callee:
                 return Blame(callee, change, score, f"These calls used to reach {callee}, which has no span for them.")
     return Blame(change.call.operation, change, score)
+
+
+def _late_answers(visits: Visits, failed: list[tuple[Visit, Span]]) -> Operation | None:
+    """The callee, if most calls that fail time out although it answers."""
+    callees = Counter(
+        callee
+        for visit, span in failed
+        if (callee := visits.calls[visits.call_numbers[visit.request][span.index]].callee) and says_timeout(span)
+    )
+    return next((callee for callee, count in callees.items() if 2 * count > len(failed)), None)
 
 
 def _blame_neighbours(visits: Visits, change: Change, score: float) -> Iterator[Blame]:

@@ -8,7 +8,7 @@ from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import HOUR_US, SECOND_US, format_instant, now_us
 from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.sampling import Sample, SampleSize, sample_traces
+from jaeger_ai_gateway.sources.sampling import Sample, SampleSize, oldest_first, sample_traces
 from jaeger_ai_gateway.tools.telemetry.arguments import Instant, Name, window_of
 from jaeger_ai_gateway.tools.telemetry.budget import room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
@@ -23,7 +23,7 @@ from jaeger_ai_gateway.tools.telemetry.samples import (
 )
 from jaeger_ai_gateway.tools.tool import ToolCall
 
-_SEARCHED_US = 2 * HOUR_US
+_SEARCHED_US, _RECENT_US = 2 * HOUR_US, 600 * SECOND_US
 _HALF_SIZE = SampleSize(SAMPLE_SIZE.traces // 2, SAMPLE_SIZE.spans // 2)
 # With fewer traces on a side, next to nothing can be told from chance; below the second figure, only a gross change.
 _MIN_TRACES, _FEW_TRACES = 3, 20
@@ -67,7 +67,7 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
             hints.append(f"There are too few traces from {baseline_window}, so the window was compared with itself.")
             traces, split = incident.sample.traces, None
     else:
-        incident = await _read(call, window, service, SAMPLE_SIZE, 0, 0.8)
+        incident = await _read_for_onset(call, window, service)
         traces, split = incident.sample.traces, None
 
     verdict = await compute(count_spans(traces), find_suspects, traces, split, service)
@@ -123,15 +123,26 @@ async def _read(call: ToolCall, window: Window, service: str, size: SampleSize, 
     settled_before = now_us() - _SETTLING_US
     settled = [trace for trace in sample.traces if trace.end_us < settled_before]
     if not call.context.source.extent and 0 < len(sample.traces) - len(settled) <= _MAX_UNSETTLED_SHARE * len(settled):
-        sample = Sample(settled, is_complete=False)
+        sample = Sample(settled, "part")
     return _Period(window, sample)
 
 
+async def _read_for_onset(call: ToolCall, window: Window, service: str) -> _Period:
+    """Whoever asks about a live system was probably paged minutes ago, so those minutes get half of the sample."""
+    recent = window.end_us - _RECENT_US
+    if call.context.source.extent or recent <= window.start_us:
+        return await _read(call, window, service, SAMPLE_SIZE, 0, 0.8)
+    _, earlier = await _read(call, Window(window.start_us, recent), service, _HALF_SIZE, 0, 0.4)
+    _, later = await _read(call, Window(recent, window.end_us), service, _HALF_SIZE, 0.4, 0.8)
+    distinct = {trace.trace_id: trace for trace in (*earlier.traces, *later.traces)}
+    return _Period(window, Sample(oldest_first(distinct.values()), max(earlier.coverage, later.coverage)))
+
+
 def _parted(period: _Period, split: int) -> tuple[_Period, _Period]:
-    (start, end), (traces, is_complete) = period
+    (start, end), (traces, coverage) = period
     onset = min(max(start, traces[split].start_us), end) if traces else (start + end) // 2
-    before = _Period(Window(start, max(start, onset - 1)), Sample(traces[:split], is_complete))
-    return before, _Period(Window(onset, end), Sample(traces[split:], is_complete))
+    before = _Period(Window(start, max(start, onset - 1)), Sample(traces[:split], coverage))
+    return before, _Period(Window(onset, end), Sample(traces[split:], coverage))
 
 
 async def _no_suspect_hint(

@@ -1,12 +1,12 @@
 """What the tools that work across traces share: their sample, and how they describe it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.query import TraceQuery, Window
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.sampling import Sample, SampleSize, sample_traces
+from jaeger_ai_gateway.sources.sampling import Report, Sample, SampleSize, sample_traces
 from jaeger_ai_gateway.tools.telemetry.arguments import SearchFilters
 from jaeger_ai_gateway.tools.telemetry.notes import no_match_hint
 from jaeger_ai_gateway.tools.tool import ToolCall
@@ -42,7 +42,7 @@ def matching_spans(query: TraceQuery, trace: Trace) -> list[Span]:
     return [span for span in trace.spans if query.service in ("", span.service) and query.matches(span)]
 
 
-def progress_between(call: ToolCall, start: float, end: float) -> Callable[[float], Awaitable[None]]:
+def progress_between(call: ToolCall, start: float, end: float) -> Report:
     """Reports the share done of one stage, in percent of the whole call."""
     return lambda done: call.report_progress(round(100 * (start + done * (end - start)), 1), 100)
 
@@ -59,14 +59,16 @@ def sample_fields(window: Window, sample: Sample) -> JsonObject:
         **covers,
         "trace_count": len(traces),
         "span_count": count_spans(traces),
-        "complete": sample.is_complete,
+        "complete": sample.coverage == "all",
     }
 
 
 async def sample_hint(call: ToolCall, matches: Matches) -> str:
     """Empty if the figures cover every match."""
     hints = [] if matches.by_trace else [await no_match_hint(call.context.source, matches.query)]
-    if not matches.sample.is_complete:
+    if matches.sample.coverage == "entries":
+        hints.append("Only the services where traces usually start were searched; name a service to be sure of it.")
+    elif matches.sample.coverage == "part":
         hints.append(
             f"This is a sample of {len(matches.sample.traces)} traces, spread over the window, so counts are not "
             "totals and a rare span may be missed. Name a service or shorten the window to read them all."

@@ -1,0 +1,165 @@
+import random
+import secrets
+import time
+
+import pytest
+
+from jaeger_ai_gateway.parsing.times import format_instant, now_us, parse_instant
+from tests.bench.incidents import generated
+from tests.support.gateway import running_gateway
+from tests.support.hotrod import run_hotrod
+from tests.support.jaeger import run_jaeger
+from tests.support.spans import otlp, span, write_traces
+
+START = 1_700_000_000
+SPLIT = {"start_time": format_instant((START + 100) * 10**6), "end_time": format_instant((START + 200) * 10**6)}
+
+
+def order(rng, *, work=20, wire=1, shop="shop", version="1", error=False, pays=True, attributes=None):
+    """The shop calls `stock`, then `bank`."""
+    work, wire = work * rng.uniform(0.8, 1.2), wire * rng.uniform(0.8, 1.2)
+    answered = 2 + wire + work
+    spans = [
+        span(1, None, 0, answered + 12 * pays + 1, service=shop, name="order", kind="server", attributes=attributes),
+        span(2, 1, 2, answered, service=shop, name="GET", kind="client", error=error),
+        span(3, 2, 2 + wire, answered, service="stock", name="count", kind="server", error=error),
+    ]
+    spans[0]["error"], spans[2]["resource"] = error, {"service.version": version}
+    paying = span(4, 1, answered, answered + 11, service=shop, name="POST", kind="client")
+    paid = span(5, 4, answered + 1, answered + 10, service="bank", name="pay", kind="server")
+    return spans + [paying, paid] * pays
+
+
+def history(request, count=200, start=START):
+    """One request a second. `request` takes the random generator and the second."""
+    rng = random.Random(0)
+    return [
+        otlp(request(rng, second), f"{start:016x}{second:016x}", (start + second) * 10**9) for second in range(count)
+    ]
+
+
+@pytest.fixture
+def ask(tmp_path):
+    async def ask(documents, **arguments):
+        async with running_gateway(traces=[write_traces(tmp_path / "t.jsonl", *documents)]) as gateway:
+            return await gateway.call("find_root_cause", **arguments)
+
+    return ask
+
+
+def named(result):
+    return [(suspect["service"], suspect["kind"]) for suspect in result["suspects"]]
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "words"),
+    [
+        ({"work": 200}, "own_time", "rose from 20"),
+        ({"wire": 200}, "link_time", "between shop GET and"),
+        ({"error": "out of stock", "pays": False}, "errors", "'out of stock'"),
+    ],
+)
+async def test_origin_alone(ask, fault, kind, words):
+    """The place where a fault starts is the only suspect, with its figures and examples from the incident."""
+    result = await ask(history(lambda rng, second: order(rng, **(fault if second >= 100 else {}))), **SPLIT)
+    assert named(result) == [("stock", kind)]
+    (suspect,) = result["suspects"]
+    assert words in suspect["reason"] and "100 of 100" in suspect["reason"]
+    assert (
+        int(suspect["baseline_trace_id"][16:], 16) < 100 <= min(int(t[16:], 16) for t in suspect["example_trace_ids"])
+    )
+
+
+async def test_stops_early(ask):
+    """A request that silently stops short names the span that stops, then the answer that it stopped after."""
+    result = await ask(history(lambda rng, second: order(rng, pays=second < 100)), **SPLIT)
+    assert [service for service, _ in named(result)] == ["shop", "stock", "bank"]
+
+
+async def test_canary(ask):
+    """A fault in a tenth of the requests is found, with the version that they share."""
+
+    def request(rng, second):
+        return order(rng, work=200, version="2") if second >= 100 and second % 10 == 0 else order(rng)
+
+    (suspect,) = (await ask(history(request), **SPLIT))["suspects"]
+    assert [(each["key"], each["value"]) for each in suspect["attributes"]] == [("service.version", "2")]
+
+
+@pytest.mark.parametrize("dear", [{"shop": "backoffice"}, {"attributes": {"plan": "bulk"}}])
+async def test_mix(ask, dear):
+    """More of the requests that were always slow is no finding, whether their path or an attribute marks them."""
+
+    def request(rng, second):
+        return order(rng, work=300, **dear) if rng.random() < (0.1 if second < 100 else 0.8) else order(rng)
+
+    assert named(await ask(history(request), **SPLIT)) == []
+
+
+async def test_one_pause(ask):
+    """Requests that were all held up by one pause are not a change."""
+    rng = random.Random(1)
+    paused = [otlp(order(rng, work=900), start_ns=(START + 150) * 10**9 + n * 10**6) for n in range(20)]
+    assert named(await ask([*history(lambda rng, _: order(rng)), *paused], **SPLIT)) == []
+
+
+@pytest.mark.parametrize("onset", [30, 120, 185])
+async def test_onset(ask, onset):
+    """With no arguments the onset is found, and the windows say so."""
+    result = await ask(history(lambda rng, second: order(rng, work=200 if second >= onset else 20)))
+    assert named(result) == [("stock", "own_time")]
+    assert parse_instant(result["incident"]["window"].split()[0]) == (START + onset) * 10**6
+    assert result["baseline"]["trace_count"] == onset
+
+
+async def test_recovery(ask):
+    """Getting better is not a suspect."""
+    result = await ask(history(lambda rng, second: order(rng, error=second < 100, pays=second >= 100)), **SPLIT)
+    assert named(result) == [] and "No change" in result["hint"]
+
+
+async def test_nothing_to_compare(ask):
+    """An empty window, or a baseline of other requests, is said and not passed off as health."""
+    documents = history(lambda rng, second: order(rng, shop="old" if second < 100 else "new"))
+    assert "100 requests are of kinds that the baseline lacks" in (await ask(documents, **SPLIT))["hint"]
+    assert "Nothing was compared" in (await ask(documents, service_name="stok"))["hint"]
+
+
+async def test_short_history(jaeger):
+    """If the window before is empty, the window is compared with itself, and the result says that."""
+    shop, start = f"shop-{secrets.token_hex(4)}", int(time.time()) - 400
+    jaeger.send(*history(lambda rng, second: order(rng, shop=shop, work=200 if second >= 150 else 20), start=start))
+    async with running_gateway(jaeger={"url": jaeger.url}) as gateway:
+        result = await gateway.call("find_root_cause", start_time="-1h", service_name=shop)
+    assert named(result) == [("stock", "own_time")] and "compared with itself" in result["hint"]
+
+
+async def test_overlapping_windows():
+    """A baseline that overlaps the window is refused before Jaeger is asked."""
+    async with running_gateway() as gateway:
+        failure = await gateway.failure("find_root_cause", start_time="-1h", baseline_end_time="-30m")
+    assert failure["error_type"] == "invalid_arguments" and "baseline_end_time" in failure["error"]
+
+
+@pytest.mark.parametrize("kind", [*generated.FAULTS, *generated.NO_FAULTS])
+async def test_generated(ask, kind):
+    """One seeded incident of each kind is answered, the same in any order of traces."""
+    incident = generated.incident(kind, 2)
+    documents, arguments = list(incident.documents()), {"start_time": format_instant(generated.INCIDENT_US)}
+    arguments["baseline_start_time"] = format_instant(generated.START_US)
+    suspects = (await ask(documents, **arguments))["suspects"]
+    assert incident.is_answered_by(suspects)
+    assert (await ask(documents[::-1], **arguments))["suspects"] == suspects
+
+
+async def test_hotrod():
+    """Real HotROD, restarted with one route worker, makes its calls one after another."""
+    with run_jaeger() as jaeger:
+        with run_hotrod(jaeger, "-D", "20ms", "-M") as hotrod:
+            hotrod.dispatch(12)
+        restart = format_instant(now_us())
+        with run_hotrod(jaeger, "-D", "20ms", "-M", "-W", "1") as hotrod:
+            hotrod.dispatch(10)
+        async with running_gateway(jaeger={"url": jaeger.url}) as gateway:
+            result = await gateway.call("find_root_cause", start_time=restart, baseline_start_time="-1h")
+    assert ("frontend", "serialized") in named(result)
