@@ -4,12 +4,13 @@ import time
 
 import pytest
 
+from jaeger_ai_gateway.analysis.root_cause.settling import settled
 from jaeger_ai_gateway.parsing.times import format_instant, now_us, parse_instant
 from tests.bench.incidents import generated
 from tests.support.gateway import running_gateway
 from tests.support.hotrod import run_hotrod
 from tests.support.jaeger import run_jaeger
-from tests.support.spans import otlp, span, write_traces
+from tests.support.spans import otlp, span, trace_of, write_traces
 
 START = 1_700_000_000
 SPLIT = {"start_time": format_instant((START + 100) * 10**6), "end_time": format_instant((START + 200) * 10**6)}
@@ -132,6 +133,21 @@ async def test_short_history(jaeger):
     async with running_gateway(jaeger={"url": jaeger.url}) as gateway:
         result = await gateway.call("find_root_cause", start_time="-1h", service_name=shop)
     assert named(result) == [("stock", "own_time")] and "compared with itself" in result["hint"]
+
+
+async def test_quiet_before(ask):
+    """If the window before is empty but older traces exist, they are the baseline."""
+    old = history(lambda rng, _: order(rng), 30, START - 5000)
+    result = await ask([*old, *history(lambda rng, _: order(rng, work=200))[100:]], **SPLIT)
+    assert named(result) == [("stock", "own_time")] and result["baseline"]["trace_count"] == 30
+
+
+def test_still_arriving():
+    """A young trace is left out if its callee's span has yet to come, and kept if it is whole."""
+    rng = random.Random(0)
+    old = [trace_of(order(rng), start_ns=(START + second) * 10**9) for second in range(10)]
+    whole, partial = (trace_of(order(rng)[:count], start_ns=(START + 99) * 10**9) for count in (5, 4))
+    assert settled([*old, whole, partial], (START + 100) * 10**6) == [*old, whole]
 
 
 async def test_overlapping_windows():

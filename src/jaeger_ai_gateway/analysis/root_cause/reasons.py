@@ -8,18 +8,19 @@ from jaeger_ai_gateway.analysis.root_cause.attributes import Distinction, worst_
 from jaeger_ai_gateway.analysis.root_cause.changes import Change
 from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect
 from jaeger_ai_gateway.parsing.text import clipped
-from jaeger_ai_gateway.parsing.times import format_duration
+from jaeger_ai_gateway.parsing.times import format_duration, format_instant
 from jaeger_ai_gateway.traces.trace import Trace
 
 _OTHERS_NAMED = 2
 
 
-def reason(traces: Sequence[Trace], suspect: Suspect, distinctions: Sequence[Distinction]) -> str:
+def reason(traces: Sequence[Trace], split: int, suspect: Suspect, distinctions: Sequence[Distinction]) -> str:
     blame, *others = suspect.blames
     change = blame.change
     bad, baseline_bad = len(change.bad), len(change.baseline_bad)
+    since = f"since {format_instant(traces[change.split].start_us)}, " if change.split > split else ""
     sentences = [
-        f"{_what(traces, change)}: {bad} of {bad + len(change.good)} requests are affected, against {baseline_bad} of "
+        f"{_what(traces, change)}: {since}{bad} of {bad + len(change.good)} requests are affected, against {baseline_bad} of "
         f"{baseline_bad + len(change.baseline)} before.",
         blame.remark,
     ]

@@ -3,6 +3,7 @@ from typing import NamedTuple
 import attrs
 
 from jaeger_ai_gateway.analysis.query import TraceQuery, Window
+from jaeger_ai_gateway.analysis.root_cause.settling import settled
 from jaeger_ai_gateway.analysis.root_cause.verdict import Explained, find_suspects
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject
@@ -24,12 +25,10 @@ from jaeger_ai_gateway.tools.telemetry.samples import (
 from jaeger_ai_gateway.tools.tool import ToolCall
 
 _SEARCHED_US, _RECENT_US = 2 * HOUR_US, 600 * SECOND_US
+_WIDEST_BASELINE_US = 24 * HOUR_US
 _HALF_SIZE = SampleSize(SAMPLE_SIZE.traces // 2, SAMPLE_SIZE.spans // 2)
 # With fewer traces on a side, next to nothing can be told from chance; below the second figure, only a gross change.
 _MIN_TRACES, _FEW_TRACES = 3, 20
-# Each service exports by itself every few seconds, so a younger trace may still lack spans.
-_SETTLING_US = 10 * SECOND_US
-_MAX_UNSETTLED_SHARE = 0.25
 
 
 @attrs.frozen(kw_only=True)
@@ -55,7 +54,12 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
     window, baseline_window = _windows(call, arguments)
     service, hints = arguments.service_name, []
     if baseline_window:
-        baseline = await _read(call, baseline_window, service, _HALF_SIZE, 0, 0.4)
+        is_default = arguments.baseline_start_time is None and arguments.baseline_end_time is None
+        baseline = await _read(call, baseline_window, service, _HALF_SIZE, 0, 0.3)
+        if is_default and len(baseline.sample.traces) < _MIN_TRACES:
+            wider = window_of(call.context.source, None, baseline_window.end_us, length_us=_WIDEST_BASELINE_US)
+            if wider.start_us < baseline_window.start_us:
+                baseline = await _read(call, wider, service, _HALF_SIZE, 0.3, 0.4)
         incident = await _read(call, window, service, _HALF_SIZE, 0.4, 0.8)
         in_baseline = {trace.trace_id for trace in baseline.sample.traces}
         traces = [
@@ -63,8 +67,8 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
             *(each for each in incident.sample.traces if each.trace_id not in in_baseline),
         ]
         split: int | None = len(in_baseline)
-        if len(in_baseline) < _MIN_TRACES and arguments.baseline_start_time is arguments.baseline_end_time is None:
-            hints.append(f"There are too few traces from {baseline_window}, so the window was compared with itself.")
+        if is_default and len(in_baseline) < _MIN_TRACES:
+            hints.append(f"There are too few traces from {baseline.window}, so the window was compared with itself.")
             traces, split = incident.sample.traces, None
     else:
         incident = await _read_for_onset(call, window, service)
@@ -120,11 +124,10 @@ def _windows(call: ToolCall, arguments: Arguments) -> tuple[Window, Window | Non
 async def _read(call: ToolCall, window: Window, service: str, size: SampleSize, done: float, until: float) -> _Period:
     query = TraceQuery(window=window, service=service)
     sample = await sample_traces(call.context.source, query, size, progress_between(call, done, until))
-    settled_before = now_us() - _SETTLING_US
-    settled = [trace for trace in sample.traces if trace.end_us < settled_before]
-    if not call.context.source.extent and 0 < len(sample.traces) - len(settled) <= _MAX_UNSETTLED_SHARE * len(settled):
-        sample = Sample(settled, "part")
-    return _Period(window, sample)
+    if call.context.source.extent:
+        return _Period(window, sample)
+    kept = await compute(count_spans(sample.traces), settled, sample.traces, now_us())
+    return _Period(window, sample if len(kept) == len(sample.traces) else Sample(kept, "part"))
 
 
 async def _read_for_onset(call: ToolCall, window: Window, service: str) -> _Period:
