@@ -20,7 +20,9 @@ async def test_all_well(jaeger):
     """It goes through each leg and ends with a real turn."""
     async with (
         scripted_agent(_list_services) as agent,
-        running_gateway(jaeger={"url": jaeger.url}, ai={"agent_url": agent.url}) as gateway,
+        running_gateway(
+            jaeger={"url": jaeger.url}, ai={"agent_url": agent.url, "health_check_timeout": "1m"}
+        ) as gateway,
     ):
         exit_code, states, _ = await _examine(gateway.url)
     assert (exit_code, len(agent.sessions)) == (0, 1)

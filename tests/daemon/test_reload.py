@@ -168,6 +168,15 @@ async def test_bad_file(tmp_path):
         assert await daemon.metric("jaeger_ai_last_reload_success_time_seconds") > loaded_at
 
 
+async def test_as_people_save_it(tmp_path):
+    """A byte order mark, CRLF, comments and empty blocks are no obstacle to a reload."""
+    async with running_daemon(traces=traces_of(tmp_path, "old")) as daemon:
+        lines = ["# Ours", f"traces: {traces_of(tmp_path, 'new')}  # Exported", "", "limits:", "ai: {agent_url: ''}"]
+        daemon.process.config_file.write_text("\r\n".join(lines), encoding="utf-8-sig")
+        await daemon.reload()
+        assert (await daemon.client.call("get_services"))["services"] == ["new"]
+
+
 async def test_changed_listen(tmp_path):
     """The rest applies, and the new address is reported as needing a restart."""
     async with running_daemon(traces=traces_of(tmp_path, "old")) as daemon:

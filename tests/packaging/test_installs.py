@@ -84,7 +84,7 @@ async def test_lazy_imports(executable, jaeger, tmp_path):
     (key_file := tmp_path / "key").write_text("model-key")
     async with serving(answering(respond)) as url:
         flags = ["--listen", f"127.0.0.1:{port}", "--model", "m", "--base-url", url, "--api-key-file", key_file]
-        with running([executable, "sidecar", *flags], port, env={**os.environ, **exporting}):
+        with running([executable, "sidecar", *flags], port, env={**os.environ, **exporting}) as sidecar:
             async with running_daemon(
                 command=executable,
                 environment=exporting,
@@ -99,5 +99,8 @@ async def test_lazy_imports(executable, jaeger, tmp_path):
                     "one trace with the spans of the gateway and of the sidecar",
                 )
                 await daemon.logged("external:books is failing")
+                for launcher in (daemon.process, sidecar):
+                    launcher.terminate()
+                    assert launcher.wait(60) == 0
     assert "Bearer model-key" in seen
     assert any(header.startswith("Bearer eyJ") for header in seen)

@@ -101,6 +101,12 @@ def test_watchdog(machine):
     machine.run("jaeger-ai-gateway call read_skill path=SKILL.md")
 
 
+def test_reload_during_start_up(machine):
+    """systemd folds it into the start, so no signal reaches a launcher that is still unpacking."""
+    machine.run(f"systemctl start --no-block {_GATEWAY}; systemctl reload {_GATEWAY}")
+    assert [machine.show(_GATEWAY, name) for name in ("ActiveState", "NRestarts")] == ["active", "0"]
+
+
 def test_socket_activation(machine):
     """The first connection starts it, on the socket's address in place of the file's."""
     machine.write(_CONFIG, f"{_TRACES}listen: 127.0.0.1:17000")

@@ -41,7 +41,10 @@ async def _call(options: Namespace) -> None:
 
 def _described(tool: JsonObject) -> str:
     schema = tool["inputSchema"]
-    keys = [f"{key}=" if key in schema.get("required", ()) else f"[{key}=]" for key in schema.get("properties", ())]
+    required = schema.get("required", ())
+    keys = [f"{key}=" for key in required] + [
+        f"[{key}=]" for key in schema.get("properties", ()) if key not in required
+    ]
     width = min(shutil.get_terminal_size().columns, 100)
     usage = textwrap.fill(one_line(" ".join([tool["name"], *keys])), width, subsequent_indent="  ")
     description = textwrap.fill(one_line(tool.get("description") or ""), width - 6)

@@ -42,6 +42,9 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
     # argparse loses the arguments of `call TOOL --url URL KEY=VALUE`.
     if options.command == "call" and not any(word.startswith("-") for word in rest):
         options.arguments = [*options.arguments, *rest]
+    # It also ends the command of `--exec` at a `--`.
+    elif options.command == "sidecar" and options.exec is not None and rest[:1] == ["--"]:
+        options.exec = [*options.exec, *rest] if options.exec else rest[1:]
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return options

@@ -8,7 +8,6 @@ from jaeger_ai_gateway.observability.terminal import inert, one_line
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject, parse_json
 from jaeger_ai_gateway.parsing.text import clipped
-from jaeger_ai_gateway.parsing.times import SECOND_US, format_duration
 
 _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
 
@@ -36,9 +35,9 @@ class Transcript:
                 self._note(f"> {self._running[call_id][0]} {clipped(arguments, 200)}")
             case {"type": "TOOL_CALL_RESULT", "toolCallId": call_id, "content": str(text)} if call_id in self._running:
                 name, started = self._running.pop(call_id)
-                error, took = _error_in(text), format_duration((time.monotonic() - started) * SECOND_US)
+                error, took = _error_in(text), time.monotonic() - started
                 self.calls.append((name, error))
-                self._note(f"< {name} failed: {clipped(error, 300)}" if error else f"< {name} took {took}")
+                self._note(f"< {name} failed: {clipped(error, 300)}" if error else f"< {name} took {took:.1f}s")
 
     def end_line(self) -> None:
         self._say("" if self._last_text.endswith("\n") else "\n")

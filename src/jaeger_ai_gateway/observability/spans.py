@@ -11,8 +11,8 @@ from opentelemetry.util.types import Attributes
 from jaeger_ai_gateway import __version__
 
 MAX_CONTENT_BYTES = 65_536
-CONTEXT_KEYS = ("traceparent", "tracestate", "baggage")
 
+_CONTEXT_KEYS = ("traceparent", "tracestate", "baggage")
 _CUT_MARKER = "[truncated] "
 _tracer = trace.get_tracer("jaeger_ai_gateway", __version__)
 _no_tracer = trace.NoOpTracer()
@@ -70,7 +70,7 @@ def incoming_context(carrier: Mapping[str, object] | None) -> Context | None:
     """The context in HTTP headers or `_meta`, if they name a parent."""
     if not carrier or "traceparent" not in carrier:
         return None
-    offered = propagate.extract({key: value for key in CONTEXT_KEYS if isinstance(value := carrier.get(key), str)})
+    offered = propagate.extract({key: value for key in _CONTEXT_KEYS if isinstance(value := carrier.get(key), str)})
     return offered if trace.get_current_span(offered).get_span_context().is_valid else None
 
 
