@@ -3,9 +3,13 @@ import secrets
 import time
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from jaeger_ai_gateway.analysis.root_cause.settling import settled
+from jaeger_ai_gateway.analysis.root_cause.verdict import find_suspects
 from jaeger_ai_gateway.parsing.times import format_instant, now_us, parse_instant
+from jaeger_ai_gateway.traces.span import KINDS
 from tests.bench.incidents import generated
 from tests.support.gateway import running_gateway
 from tests.support.hotrod import run_hotrod
@@ -166,6 +170,30 @@ async def test_generated(ask, kind):
     suspects = (await ask(documents, **arguments))["suspects"]
     assert incident.is_answered_by(suspects)
     assert (await ask(documents[::-1], **arguments))["suspects"] == suspects
+
+
+_ROWS = st.tuples(
+    st.integers(0, 5), st.integers(0, 50), st.sampled_from((0, 5, 500)), st.sampled_from(KINDS), st.sampled_from("ab")
+)
+_SHAPES = st.tuples(st.lists(_ROWS, min_size=1, max_size=6), st.sets(st.integers(1, 6), max_size=2))
+
+
+@given(_SHAPES, _SHAPES, st.sampled_from((None, 0, 10, 20)))
+def test_any_shapes(before, after, split):
+    """Any two shapes of request get a verdict, and the same shape throughout gets no suspect."""
+
+    def traces(shape, first):
+        rows, failed = shape
+        spans = [
+            span(
+                n, parent, start, start + length, service=service, kind=kind, name="op", error=n in failed and "timeout"
+            )
+            for n, (parent, start, length, kind, service) in enumerate(rows, 1)
+        ]
+        return [trace_of(spans, start_ns=(START + first + second) * 10**9) for second in range(10)]
+
+    assert all(0 < each.score <= 1 for each in find_suspects(traces(before, 0) + traces(after, 10), split).suspects)
+    assert find_suspects(traces(before, 0) + traces(before, 10), split).suspects == []
 
 
 async def test_hotrod():

@@ -20,8 +20,8 @@ def reason(traces: Sequence[Trace], split: int, suspect: Suspect, distinctions: 
     bad, baseline_bad = len(change.bad), len(change.baseline_bad)
     since = f"since {format_instant(traces[change.split].start_us)}, " if change.split > split else ""
     sentences = [
-        f"{_what(traces, change)}: {since}{bad} of {bad + len(change.good)} requests are affected, against {baseline_bad} of "
-        f"{baseline_bad + len(change.baseline)} before.",
+        f"{_what(traces, change)}: {since}{bad} of {bad + len(change.good)} requests are affected, "
+        f"against {baseline_bad} of {baseline_bad + len(change.baseline)} before.",
         blame.remark,
     ]
     alike = (_subject(each.change) for each in others if each.change.signal.kind == change.signal.kind)
