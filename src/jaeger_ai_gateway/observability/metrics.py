@@ -2,6 +2,7 @@
 
 import time
 
+import trio
 from opentelemetry import metrics
 from opentelemetry.metrics import Observation
 
@@ -19,6 +20,7 @@ tool_calls = _meter.create_counter("jaeger.mcp.tool.calls", "{call}", "Tool call
 tool_duration = _duration("jaeger.mcp.tool.duration", "How long tool calls took")
 turns = _meter.create_counter("jaeger.ai.turns", "{turn}", "Turns that have ended, by outcome")
 active_turns = _meter.create_up_down_counter("jaeger.ai.turns.active", "{turn}", "Turns in flight")
+routes = _meter.create_up_down_counter("jaeger.ai.routes", "{route}", "Turn-scoped endpoints that are open")
 turn_duration = _duration("jaeger.ai.turn.duration", "How long turns took")
 time_to_first_token = _duration("jaeger.ai.turn.time_to_first_token", "From a chat request to the agent's first words")
 refusals = _meter.create_counter("jaeger.ai.refusals", "{request}", "HTTP requests that were refused, by status")
@@ -52,4 +54,9 @@ _meter.create_observable_gauge(
     [lambda _: [Observation(_last_load["time"])]],
     "s",
     "When the configuration in use was loaded, since the epoch",
+)
+_meter.create_observable_gauge(
+    "jaeger.ai.tasks",
+    [lambda _: [Observation(trio.lowlevel.current_statistics().tasks_living)]],
+    description="Tasks on the event loop. One that grows while the gateway is idle is a leak",
 )
