@@ -117,7 +117,7 @@ async def test_span_text_stays_text(tmp_path):
     assert "\x1b" not in text
     outside_code = re.sub(r"\\.|`[^`\n]*`", "", text).replace(f"[]({gateway.url}/api/ai/console?trace={BAD})", "")
     assert not re.search(r"[\[\]<>`]|x\.example|^#", outside_code, re.MULTILINE)
-    assert {line.count("|") for line in text.splitlines() if line.startswith("|")} == {7}
+    assert "|" not in outside_code
 
 
 async def test_tool_failure(tmp_path):

@@ -9,6 +9,7 @@ import trio
 from jaeger_ai_gateway.access.caller import Caller
 from jaeger_ai_gateway.access.quota import Quota
 from jaeger_ai_gateway.config.limits import Limits
+from jaeger_ai_gateway.observability import metrics
 from jaeger_ai_gateway.tools.router import Route
 from jaeger_ai_gateway.turns.answers import PendingAnswers
 
@@ -52,10 +53,12 @@ class TurnRegistry:
     @contextmanager
     def routed(self, mcp_route_id: str, route: TurnRoute) -> Iterator[None]:
         self.routes[mcp_route_id] = route
+        metrics.routes.add(1)
         try:
             yield
         finally:
             del self.routes[mcp_route_id]
+            metrics.routes.add(-1)
 
     async def drain(self, grace: float) -> None:
         """Admits no more turns, waits for the running ones, and ends those that outlast the grace."""
