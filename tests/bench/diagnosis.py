@@ -6,7 +6,9 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import pytest
 import structlog
@@ -15,7 +17,7 @@ import trio
 from jaeger_ai_gateway.parsing.times import format_instant, now_us
 from jaeger_ai_gateway.wire.mcp_client import result_text
 from tests.bench.incidents import generated, labelled, nezha, reference
-from tests.bench.measure import Http, Mcp, heading, median_time, ms, row
+from tests.bench.measure import Http, Mcp, heading, ms, row, timed
 from tests.bench.shapes import shaped_trace
 from tests.support.gateway import gateway_process, running_gateway
 from tests.support.hotrod import run_hotrod
@@ -154,8 +156,12 @@ async def speed(_):
         ]
         assert len(json.loads(direct.get(search[0]))["data"]) == 1000
         for tool, arguments, paths in work:
-            fetch = median_time(lambda paths=paths: [direct.get(path) for path in paths], 5)
-            answer = median_time(lambda tool=tool, arguments=arguments: client.call(tool, **arguments), 5)
+            # In turns, so that both meet the same load.
+            times = [
+                (sum(timed(direct.get, path) for path in paths), timed(partial(client.call, tool, **arguments)))
+                for _ in range(5)
+            ]
+            fetch, answer = map(median, zip(*times, strict=True))
             name = " ".join((tool, *(key for key in arguments if "trace_id" not in key)))
             row(name, ms(answer), f"fetch {ms(fetch)}", answer / (1.5 * fetch + 0.1), at_most=1)
 

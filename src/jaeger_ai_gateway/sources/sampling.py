@@ -107,7 +107,7 @@ class _Sampler:
         """Returns whether every slice was read whole."""
         unread, settled = [self._query.window], set[str]()
         for _ in range(_PROBE_ROUNDS):
-            if len(unread) > _PROBE_SLICES // 2 or self._affordable < _PROBE_SLICES * _PROBE_QUOTA * len(services):
+            if len(unread) > _PROBE_SLICES // 4 or self._affordable < _PROBE_SLICES * _PROBE_QUOTA * len(services):
                 break
             unread = await self._read(services, _cut(unread, _PROBE_SLICES), _PROBE_QUOTA, settled)
         for done in range(_FULL_ROUNDS):

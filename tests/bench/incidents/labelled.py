@@ -1,4 +1,4 @@
-"""The six labelled traces of Jaeger's repository (Apache-2.0), and whether a diagnosis agrees with each label."""
+"""The labelled traces of Jaeger's pull request 9263 (Apache-2.0), and whether a diagnosis agrees with a label."""
 
 import json
 

@@ -1,5 +1,5 @@
 """What changed between two sets of requests. `docs/diagnosis.md` explains the method.
 
-`visits` files spans by call and context, `signals` measures them, `changes` tests each signal, and `suspects` turns
-the changes into blame, with `attributes` and `reasons` to explain it. `verdict` runs these steps.
+`visits` files spans by call and context, `signals` measures them, `changes` tests each signal, `blame` finds who is
+behind a change, `suspects` ranks them, and `attributes` and `reasons` explain them. `verdict` runs these steps.
 """
