@@ -69,6 +69,15 @@ def test_not_a_number():
     assert trace_of([span(1, attributes=values)]).root.attributes() == {name: name for name in values}
 
 
+def test_some_attributes():
+    """Asking for some keys gives what asking for all would, masked and renamed alike."""
+    values = {"a": "1", "password": "x", "otel.library.name": "http", "other": "2"}
+    (from_classic,) = decoded(classic({"spanID": "1", "tags": [tag(key, value) for key, value in values.items()]}))
+    for trace in (from_classic, trace_of([span(1, attributes=values)])):
+        wanted = trace.root.attributes(("a", "password", "otel.scope.name", "absent"))
+        assert wanted == {"a": "1", "password": "[REDACTED]", "otel.scope.name": "http"}
+
+
 def test_old_v3():
     """Jaeger 1.31's v3 has base64 ids, instrumentation libraries and the names of enums."""
     ids = {

@@ -46,7 +46,11 @@ class TraceQuery:
         return any(map(self.matches, trace.spans))
 
     def _has_attributes(self, span: Span) -> bool:
-        own = {**span.attributes(), "span.kind": span.kind, "otel.status_code": span.status.upper()}
+        own = {
+            **span.attributes(tuple(self.attributes)),
+            "span.kind": span.kind,
+            "otel.status_code": span.status.upper(),
+        }
         return all(
             _equals(own.get(key), wanted)
             or _equals(span.resource_attributes().get(key), wanted)

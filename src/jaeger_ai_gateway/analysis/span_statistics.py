@@ -41,14 +41,14 @@ def group_spans(
     matches: Iterable[tuple[Trace, Sequence[Span]]], group_by: Sequence[str], measure: str
 ) -> dict[GroupKey, Group]:
     key_of = _key_reader(group_by)
-    needs_attributes = bool(measure) or any(key not in SPAN_FIELDS for key in group_by)
+    needed = tuple(key for key in group_by if key not in SPAN_FIELDS) + ((measure,) if measure else ())
     groups: dict[GroupKey, Group] = {}
     attributes: Attributes = {}
     for trace, spans in matches:
         critical, trace_id = critical_time_by_span(trace), trace.trace_id
         for span in spans:
-            if needs_attributes:
-                attributes = span.attributes()
+            if needed:
+                attributes = span.attributes(needed)
             key = key_of(span, attributes)
             group = groups.get(key) or groups.setdefault(key, Group())
             duration = span.end_us - span.start_us

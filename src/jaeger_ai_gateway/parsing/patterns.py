@@ -1,6 +1,7 @@
 """Regular expressions from callers and operators. They run on RE2, as in Jaeger, so none can hang the loop."""
 
 import re
+from collections.abc import Callable
 from typing import cast
 
 import re2
@@ -19,3 +20,11 @@ def compile_pattern(text: str) -> re.Pattern[str]:
     except re2.error as error:
         cause = error.args[0].decode(errors="replace").partition(":")[0]
         raise InvalidInput(f"{quoted(text)} is not an RE2 expression such as ^pay|cart ({cause})") from None
+
+
+def pattern_test(text: str) -> Callable[[str], object]:
+    """Tells whether a valid pattern matches anywhere, several times faster than a search, which also finds where."""
+    patterns = re2.Set.SearchSet(_OPTIONS)
+    patterns.Add(text)
+    patterns.Compile()
+    return cast(Callable[[str], object], patterns.Match)

@@ -15,6 +15,8 @@ from jaeger_ai_gateway.traces.masking import Masker
 from jaeger_ai_gateway.traces.trace import Trace
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
+_BAR = "Reading traces {percentage:3.0f}% |{bar}| {elapsed}"
+_DECODING_SHARE = 0.8  # Linking the spans is the rest.
 _READ_SIZE = 4 * 1024 * 1024
 
 _log = structlog.get_logger()
@@ -25,15 +27,16 @@ def read_exports(paths: Sequence[str], masker: Masker, max_file_size: int) -> li
     files = {file: file != Path(path) for path in paths for file in _files_at(Path(path))}
     collector = SpanCollector(masker)
     # The bar shows only on a terminal, and only once loading has taken a second.
-    for file, is_in_folder in tqdm(files.items(), "Reading traces", unit="file", disable=None, delay=1, leave=False):
-        try:
-            collect_spans(_read(file, max_file_size), collector)
-        except InvalidInput as error:
-            if not (is_in_folder and isinstance(error, NotTraces)):
-                raise InvalidInput(f"{file}: {error}") from error
-            _log.info("file passed over", file=str(file), reason="holds no traces")
-    if traces := collector.traces():
-        return traces
+    with tqdm(total=len(files), bar_format=_BAR, disable=None, delay=1, leave=False) as bar:
+        for file, is_in_folder in files.items():
+            try:
+                collect_spans(_read(file, max_file_size), collector, lambda share: bar.update(share * _DECODING_SHARE))
+            except InvalidInput as error:
+                if not (is_in_folder and isinstance(error, NotTraces)):
+                    raise InvalidInput(f"{file}: {error}") from error
+                _log.info("file passed over", file=str(file), reason="holds no traces")
+        if traces := collector.traces():
+            return traces
     raise InvalidInput(f"{', '.join(paths)}: no traces found in files that end in {', '.join(_SUFFIXES)} or .gz")
 
 

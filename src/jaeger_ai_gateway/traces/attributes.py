@@ -1,7 +1,7 @@
 """What the decoders share: one reading of attributes, whichever format carried them."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import msgspec
@@ -43,6 +43,12 @@ def span_attributes(pairs: Pairs, masker: Masker) -> Attributes:
         if old in attributes:
             attributes[new] = attributes.pop(old)
     return attributes
+
+
+@lru_cache(256)
+def stored_keys(keys: tuple[str, ...]) -> frozenset[str]:
+    """The keys under which these attributes may be in a payload."""
+    return frozenset([*keys, *(old for old, new in _RENAMED_KEYS.items() if new in keys)])
 
 
 def is_true(value: object) -> bool:

@@ -1,5 +1,6 @@
 """Jaeger's classic JSON: the `/api/traces` routes and the UI's download."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from jaeger_ai_gateway.traces.attributes import (
     decode_part,
     is_true,
     span_attributes,
+    stored_keys,
 )
 from jaeger_ai_gateway.traces.collector import SpanCollector, follow_links
 from jaeger_ai_gateway.traces.ids import span_id_of, trace_id_of
@@ -76,8 +78,8 @@ class _ClassicSpan(Span):
     logs: msgspec.Raw
     other_references: tuple[Link, ...]
 
-    def attributes(self) -> Attributes:
-        return span_attributes(_pairs(self.tags), self.process.masker)
+    def attributes(self, only: tuple[str, ...] = ()) -> Attributes:
+        return span_attributes(_pairs(self.tags, stored_keys(only)), self.process.masker)
 
     def resource_attributes(self) -> Attributes:
         return self.process.attributes
@@ -162,10 +164,11 @@ def _kind_and_status(tags: bytes) -> tuple[Kind, Status]:
     return kind, _STATUSES.get(str(values.get("otel.status_code")).upper(), "Unset")
 
 
-def _pairs(tags: msgspec.Raw) -> list[tuple[str, Value]]:
+def _pairs(tags: msgspec.Raw, only: Collection[str] = ()) -> list[tuple[str, Value]]:
     return [
         (tag.key, tag.value if tag.type == "string" and type(tag.value) is str else _value(tag))
         for tag in decode_part(_TAGS, tags)
+        if not only or tag.key in only
     ]
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -36,8 +37,13 @@ def decode_traces(payload: bytes | bytearray, masker: Masker) -> list[Trace]:
     return traces
 
 
-def collect_spans(payload: bytes | bytearray, collector: SpanCollector) -> None:
-    """Takes one JSON document, or many on separate lines. Raises `InvalidInput`."""
+def collect_spans(
+    payload: bytes | bytearray, collector: SpanCollector, on_part: Callable[[float], object] = lambda _: None
+) -> None:
+    """Takes one JSON document, or many on separate lines. Raises `InvalidInput`.
+
+    `on_part` is told the share of the payload that each finished part stands for.
+    """
     body = memoryview(payload)[len(codecs.BOM_UTF8) if payload.startswith(codecs.BOM_UTF8) else 0 :]
     try:
         lines = _DOCUMENTS.decode_lines(body)
@@ -47,20 +53,23 @@ def collect_spans(payload: bytes | bytearray, collector: SpanCollector) -> None:
         raise InvalidInput(f"not JSON in UTF-8: {error}{_line_of(error, payload)}") from error
     except RecursionError as error:
         raise InvalidInput("its JSON is nested too deeply") from error
-    documents = [document for line in lines for document in (line if isinstance(line, list) else [line])]
-    if not sum(_collect(document.result or document, collector) for document in documents):
+    documents = [each.result or each for line in lines for each in (line if isinstance(line, list) else [line])]
+    if all(each.resource_spans is None and each.data is None and each.spans is None for each in documents):
         raise NotTraces("holds no traces: expected Jaeger JSON (data, spans) or OTLP JSON (resourceSpans)")
+    parts = [part for document in documents for part in _parts(document)]
+    for part in parts:
+        if isinstance(part, ResourceSpans):
+            collect_otlp(part, collector)
+        else:
+            collect_classic(part, collector)
+        on_part(1 / len(parts))
+
+
+def _parts(document: _Document) -> Sequence[ResourceSpans | ClassicTrace]:
+    traces = document.data if isinstance(document.data, list) else [document.data or document]
+    return document.resource_spans or traces
 
 
 def _line_of(error: Exception, payload: bytes | bytearray) -> str:
     position = re.search(r"\(byte (\d+)\)", str(error))
     return f", on line {payload.count(_LINE_FEED, 0, int(position[1])) + 1}" if position else ""
-
-
-def _collect(document: _Document, collector: SpanCollector) -> bool:
-    """Tells whether the document is of a known format."""
-    for batch in document.resource_spans or ():
-        collect_otlp(batch, collector)
-    for trace in document.data if isinstance(document.data, list) else [document.data or document]:
-        collect_classic(trace, collector)
-    return any(part is not None for part in (document.resource_spans, document.data, document.spans))

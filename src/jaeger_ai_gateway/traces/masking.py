@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from jaeger_ai_gateway.parsing.patterns import compile_pattern
+from jaeger_ai_gateway.parsing.patterns import compile_pattern, pattern_test
 from jaeger_ai_gateway.parsing.text import MASK, clipped, without_echoes
 from jaeger_ai_gateway.traces.span import Attributes, Value
 
@@ -57,8 +57,10 @@ class Masker:
         self._key_endings = tuple(f".{key.lower()}" for key in keys)
         self._patterns = [compile_pattern(pattern) for pattern in patterns]
         self._secret_text = compile_pattern("|".join(_SECRET_TEXT))
+        self._holds_secret = pattern_test(self._secret_text.pattern)
         # Spans repeat the same few keys, names and values.
         self.name = lru_cache(4096)(self._name)
+        self._is_secret_key = lru_cache(4096)(self._judge_key)
         self._short_attribute = lru_cache(65536, typed=True)(self._attribute)
 
     def attributes(self, pairs: Iterable[tuple[str, Value]]) -> Attributes:
@@ -71,7 +73,7 @@ class Masker:
     def text(self, text: str) -> str:
         if not self._enabled:
             return text
-        if self._secret_text.search(text):
+        if self._holds_secret(text):
             text = self._secret_text.sub(_mask_group, text)
         for pattern in self._patterns:
             text = pattern.sub(MASK, text)
@@ -96,7 +98,7 @@ class Masker:
             return MASK
         return self.text(value) if isinstance(value, str) else value
 
-    def _is_secret_key(self, key: str, is_text: bool) -> bool:
+    def _judge_key(self, key: str, is_text: bool) -> bool:
         return bool(
             _SECRET_KEY.search(key)
             or (is_text and _TOKEN_KEY.search(key))

@@ -1,6 +1,7 @@
 """OTLP JSON: Jaeger's v3 API, and files from SDKs and the collector."""
 
 import math
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from jaeger_ai_gateway.traces.attributes import (
     decode_part,
     is_true,
     span_attributes,
+    stored_keys,
 )
 from jaeger_ai_gateway.traces.collector import SpanCollector, follow_links
 from jaeger_ai_gateway.traces.ids import span_id_of, trace_id_of
@@ -119,8 +121,9 @@ class _OtlpSpan(Span):
     raw_events: msgspec.Raw
     read_links: tuple[Link, ...]
 
-    def attributes(self) -> Attributes:
-        return span_attributes([*self.scope, *_pairs(self.raw_attributes)], self.process.masker)
+    def attributes(self, only: tuple[str, ...] = ()) -> Attributes:
+        scope = [pair for pair in self.scope if not only or pair[0] in only]
+        return span_attributes(scope + _pairs(self.raw_attributes, stored_keys(only)), self.process.masker)
 
     def resource_attributes(self) -> Attributes:
         return self.process.attributes
@@ -198,13 +201,11 @@ def _read_links(wire_links: list[_Link], parent_id: str, collector: SpanCollecto
     return tuple(links)
 
 
-def _pairs(raw: bytes | msgspec.Raw) -> list[tuple[str, Value]]:
-    return [(pair.key, _value(pair.value)) for pair in decode_part(_KEY_VALUES, raw)]
+def _pairs(raw: bytes | msgspec.Raw, only: Collection[str] = ()) -> list[tuple[str, Value]]:
+    return [(pair.key, _value(pair.value)) for pair in decode_part(_KEY_VALUES, raw) if not only or pair.key in only]
 
 
 def _value(value: _AnyValue | None) -> Value:
-    if value is not None and value.string_value is not None:
-        return value.string_value
     plain = _plain(value)
     return plain if isinstance(plain, Value) else msgspec.json.encode(plain, order="sorted").decode()
 
@@ -212,11 +213,13 @@ def _value(value: _AnyValue | None) -> Value:
 def _plain(value: _AnyValue | None) -> Any:
     if value is None:
         return ""
+    for scalar in (value.string_value, value.int_value, value.bool_value, value.bytes_value):
+        if scalar is not None:
+            return scalar
     if value.array_value:
         return [_plain(item) for item in value.array_value.values or ()]
     if value.kvlist_value:
         return {pair.key: _plain(pair.value) for pair in value.kvlist_value.values or ()}
-    if value.double_value is not None and not math.isfinite(value.double_value):
-        return _NOT_FINITE[str(value.double_value)]
-    scalars = value.string_value, value.int_value, value.double_value, value.bool_value, value.bytes_value
-    return next((scalar for scalar in scalars if scalar is not None), "")
+    if value.double_value is None:
+        return ""
+    return value.double_value if math.isfinite(value.double_value) else _NOT_FINITE[str(value.double_value)]

@@ -59,7 +59,8 @@ class Span(_Place):
     def is_error(self) -> bool:
         return self.status == "Error"
 
-    def attributes(self) -> Attributes:
+    def attributes(self, only: tuple[str, ...] = ()) -> Attributes:
+        """All of them, or `only` these keys, which is several times quicker."""
         return {}
 
     def resource_attributes(self) -> Attributes:

@@ -1,4 +1,4 @@
-"""The labelled traces of Jaeger's pull request 9263 (Apache-2.0), and whether a diagnosis agrees with a label."""
+"""Traces that a contributor to Jaeger labelled (Apache-2.0), and whether a diagnosis agrees with a label."""
 
 import json
 
