@@ -53,10 +53,12 @@ class Load:
         except ConnectionClosed:
             pass
 
-    async def browser(self, count, pause, start_after=0):
+    async def browser(self, count, pause, start_after=0, history=()):
         await asyncio.sleep(start_after)
         reader, writer = await asyncio.open_connection(self.address.hostname, self.address.port)
-        body = json.dumps(question(json.dumps([time.perf_counter(), count, pause])))
+        body = question("ORDERS")
+        body = json.dumps({**body, "messages": [*history, *body["messages"]]})
+        body = body.replace("ORDERS", json.dumps([time.perf_counter(), count, pause]))
         head = f"host: localhost\r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
         writer.write(f"POST /api/ai/chat HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
         unread = b""
@@ -86,6 +88,18 @@ async def _measure():
             await load.run([load.browser(50_000, 0)])
             rate = len(load.delays) / (time.perf_counter() - started)
             row("Chunks on one stream", f"{len(load.delays):,} of 50,000", "", rate, at_least=10_000, unit="/s")
+
+            took = {}
+            for messages in (350, 3500):
+                history = [{"role": "assistant", "content": "x" * 2000}] * messages
+                await load.run(load.browser(0, 0, number * 0.3, history) for number in range(7))
+                took[messages] = statistics.median(load.to_prompt)
+            row(
+                "Request to the prompt, 7 MB of history",
+                ms(took[3500]),
+                f"{ms(took[350])} at 0.7 MB",
+                took[3500] / took[350],
+            )
 
             async def resident_at_peak():
                 await asyncio.sleep(19)

@@ -19,11 +19,11 @@ def parse_json(document: bytes | str) -> Any:
         raise InvalidInput(f"not valid JSON: {error}") from error
     except RecursionError as error:
         raise _too_deep() from error
-    check_nesting(value)
+    _check_nesting(value)
     return value
 
 
-def check_nesting(value: object) -> None:
+def _check_nesting(value: object) -> None:
     level = [value]
     for _ in range(MAX_NESTING + 1):
         level = [

@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.text import quoted
@@ -61,7 +62,13 @@ def parse_instant(text: str) -> int:
 
 
 def format_instant(instant_us: int) -> str:
-    return (_EPOCH + timedelta(microseconds=instant_us)).isoformat(timespec="microseconds")[:-6] + "Z"
+    seconds, microseconds = divmod(instant_us, SECOND_US)
+    return f"{_format_second(seconds)}.{microseconds:06}Z"
+
+
+@lru_cache(256)  # The spans of a trace share a few.
+def _format_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def format_duration(duration_us: float) -> str:

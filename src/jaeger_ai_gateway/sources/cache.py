@@ -22,7 +22,7 @@ SETTLED_SECONDS = 60.0
 # Exporters batch and retry: spans can arrive for minutes after a trace's last one ended.
 _YOUNG_US = 300 * SECOND_US
 _BYTES_PER_NAME = 200
-_BYTES_PER_SPAN = 300  # Its place in the tree and in what is derived from it, beside the payload.
+_BYTES_PER_SPAN = 750  # Its place in the tree and in what is derived from it, beside the payload.
 
 
 class Keep(NamedTuple):

@@ -26,15 +26,17 @@ def build_mcp_server(router: Router, route_of: Callable[[Request], Route]) -> Se
     async def list_tools(request: Request, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(tool) for tool in route_of(request).permitted_tools()])
 
-    async def call_tool(request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(request: Request, params: types.CallToolRequestParams) -> Any:
         parent = incoming_context(request.meta) or incoming_context(getattr(request.request, "headers", None))
         progress = request.session.report_progress
         result = await router.call(route_of(request), params.name, params.arguments or {}, progress, parent)
-        return types.CallToolResult(
-            content=[types.TextContent(type="text", text=result.text)],
-            structured_content=result.data,
-            is_error=result.outcome != "ok",
-        )
+        # In its wire form, which spares the SDK one of its three passes over the result.
+        return {
+            "content": [{"type": "text", "text": result.text}],
+            **({} if result.data is None else {"structuredContent": result.data}),
+            "isError": result.outcome != "ok",
+            "resultType": "complete",
+        }
 
     async def list_prompts(request: Request, _: types.PaginatedRequestParams | None) -> types.ListPromptsResult:
         prompts = [

@@ -11,7 +11,7 @@ from opentelemetry.context import Context
 
 from jaeger_ai_gateway.access.quota import OverLimit, Quota
 from jaeger_ai_gateway.parsing.errors import InvalidInput
-from jaeger_ai_gateway.parsing.json import JsonObject, check_nesting
+from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.text import nearest, quoted
 from jaeger_ai_gateway.sources.source import SourceError, TraceNotFound
 from jaeger_ai_gateway.tools.call_record import recorded_call
@@ -100,7 +100,6 @@ class Router:
             raise ToolError("denied", f"{tool.name} needs the scopes {', '.join(tool.scopes)}, which the caller lacks.")
         if turn:
             turn.count_call()
-        check_nesting(call.arguments)
         with self._quota.slot(context.caller, limits):
             if tool.needs_approval:
                 if context.browser is None:

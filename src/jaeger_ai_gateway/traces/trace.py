@@ -26,13 +26,12 @@ class Trace:
         self._derived: dict[Callable[[Trace], Any], Any] = {}
 
         self.start_us, self.end_us = _mend_times(spans)
-        spans.sort(key=_BY_START)
         self.by_id = {span.span_id: span for span in spans}
         if len(self.by_id) < len(spans):
-            groups = mend_shared_ids(spans)
+            groups = mend_shared_ids(sorted(spans, key=_BY_START))
             self.by_id = {span_id: group[0] for span_id, group in groups.items()}
             self.shared_ids = {span_id: group for span_id, group in groups.items() if len(group) > 1}
-            spans = sorted((span for group in groups.values() for span in group), key=_BY_START)
+            spans = [span for group in groups.values() for span in group]
         self._link(spans)
         self._walk()
         if len(self.spans) < len(spans):
@@ -85,17 +84,19 @@ class Trace:
     def _walk(self) -> None:
         ordered = self.spans
         ordered.clear()
+        self.tops.sort(key=_BY_START)
         pending = self.tops[::-1]
         while pending:
             span = pending.pop()
             span.index = index = len(ordered)
             ordered.append(span)
-            if span.children:
+            if children := span.children:
+                children.sort(key=_BY_START)  # type: ignore[attr-defined]
                 depth = span.depth + 1
-                for child in span.children:
+                for child in children:
                     child.parent_index = index
                     child.depth = depth
-                pending += span.children[::-1]
+                pending += children[::-1]
 
     def _cut_cycles(self, spans: list[Span]) -> None:
         """Makes the earliest span of each cycle a top span."""
@@ -111,7 +112,6 @@ class Trace:
                 parent = self.by_id[top.parent_id]
                 parent.children = [child for child in parent.children if child is not top]
                 self.tops.append(top)
-        self.tops.sort(key=_BY_START)
 
 
 def _mend_times(spans: list[Span]) -> tuple[int, int]:
@@ -119,7 +119,12 @@ def _mend_times(spans: list[Span]) -> tuple[int, int]:
 
     Returns the first start and the last end.
     """
+    first, last = LATEST_US, 0
     for span in spans:
-        if not 0 <= span.start_us <= span.end_us <= LATEST_US:
-            span.start_us = span.end_us = span.start_us if 0 <= span.start_us <= LATEST_US else 0
-    return min(map(attrgetter("start_us"), spans)), max(map(attrgetter("end_us"), spans))
+        start, end = span.start_us, span.end_us
+        if first <= start <= end <= last:
+            continue
+        if not 0 <= start <= end <= LATEST_US:
+            span.start_us = span.end_us = start = end = start if 0 <= start <= LATEST_US else 0
+        first, last = min(first, start), max(last, end)
+    return first, last

@@ -7,13 +7,16 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types import PARSE_ERROR
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.parsing.json import parse_json
 from jaeger_ai_gateway.tools.mcp_server import build_mcp_server
 from jaeger_ai_gateway.tools.router import Route, Router
 from jaeger_ai_gateway.turns.offer import MCP_PATH
 from jaeger_ai_gateway.web.connection import wait_forever
-from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError
+from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
 from jaeger_ai_gateway.web.identity import bearer_token
 
 _ROUTE_KEY = "jaeger_ai_gateway.route"
@@ -55,6 +58,11 @@ class McpMounts:
         return self.serving(turn.route, exchange)
 
     def serving(self, route: Route, exchange: Exchange) -> ASGIApp:
+        try:
+            parse_json(exchange.body or "{}")
+        except InvalidInput as error:  # The SDK would say only "Parse error".
+            failure = {"code": PARSE_ERROR, "message": f"Parse error: {error}"}
+            return json_response({"jsonrpc": "2.0", "id": None, "error": failure}, 400)
         # Progress needs a streamed reply, which costs more, so only a client that asks for progress gets one.
         wants_progress = b'"progressToken"' in exchange.body
         can_stream = "text/event-stream" in exchange.request.headers.get("accept", "")
