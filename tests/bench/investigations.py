@@ -6,11 +6,13 @@ import threading
 import time
 from functools import partial
 
-from tests.bench.measure import Http, Mcp, heading, ms, percentile, row, timed
+import httpx2
+
+from tests.bench.measure import Http, Mcp, heading, median_time, ms, percentile, row, timed
 from tests.bench.peers import investigate, python_peers
 from tests.bench.shapes import shaped_trace
 from tests.support.gateway import gateway_process
-from tests.support.jaeger import run_jaeger
+from tests.support.jaeger import Jaeger, run_jaeger, run_old_jaeger
 
 _REPEATS = {100: 31, 1000: 11, 10_000: 5, 100_000: 3}
 
@@ -143,3 +145,52 @@ def beside_a_large_trace(_):
                 time.sleep(0.01)
         measured = f"{len(took)} calls, median {ms(statistics.median(took))}, worst {ms(max(took))}"
         row("p99", measured, "", percentile(took, 0.99) * 1000, at_most=100, unit=" ms")
+
+
+def routes(options):
+    heading("Jaeger's routes for one trace of 10,000 spans, on loopback")
+    versions = {"1.31": run_old_jaeger, "2.12": run_jaeger}
+    if options.newer_jaeger:
+        versions["The newer Jaeger"] = partial(run_jaeger, binary=options.newer_jaeger)
+    for version, run in versions.items():
+        with run() as jaeger:
+            trace_id, http = (
+                (_send_zipkin if version == "1.31" else Jaeger.send)(jaeger, shaped_trace(10_000))[0],
+                Http(jaeger.url),
+            )
+            for route in ("/api/traces", "/api/v3/traces"):
+                row(
+                    f"{version}, `{route}`",
+                    *(_fetch_time(http, f"{route}/{trace_id}", encoding) for encoding in ("identity", "gzip")),
+                )
+
+
+def _fetch_time(http, path, encoding):
+    try:
+        took = median_time(partial(http.request, "GET", path, None, {"accept-encoding": encoding}), 5)
+    except AssertionError:
+        return f"HTTP {http.reply.status}"
+    if encoding == "identity":
+        return ms(took)
+    return f"gzip {ms(took)}" if http.reply.getheader("content-encoding") else "gzip is not offered"
+
+
+def _send_zipkin(jaeger, document):
+    spans = [
+        {
+            "traceId": wire["traceId"],
+            "id": wire["spanId"],
+            "name": wire["name"],
+            "timestamp": (start := int(wire["startTimeUnixNano"]) // 1000),
+            "duration": int(wire["endTimeUnixNano"]) // 1000 - start,
+            "localEndpoint": {"serviceName": batch["resource"]["attributes"][0]["value"]["stringValue"]},
+            "tags": {pair["key"]: str(*pair["value"].values()) for pair in wire["attributes"]},
+            **({"parentId": wire["parentSpanId"]} if wire["parentSpanId"] else {}),
+        }
+        for batch in document["resourceSpans"]
+        for wire in batch["scopeSpans"][0]["spans"]
+    ]
+    for first in range(0, len(spans), 1000):  # Its queue drops what does not fit.
+        httpx2.post(f"{jaeger.ingest_url}/api/v2/spans", json=spans[first : first + 1000]).raise_for_status()
+        time.sleep(0.3)
+    return [spans[0]["traceId"]]

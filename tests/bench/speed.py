@@ -9,6 +9,7 @@ PARTS = {
     for part in (
         investigations.investigations,
         investigations.go_endpoint,
+        investigations.routes,
         tool_calls.small_calls,
         tool_calls.external_calls,
         tool_calls.searches,

@@ -1,6 +1,8 @@
 """The search filters, and what it means for a span to match them."""
 
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import attrs
@@ -8,6 +10,11 @@ import attrs
 from jaeger_ai_gateway.parsing.times import format_instant
 from jaeger_ai_gateway.traces.span import Span, Value
 from jaeger_ai_gateway.traces.trace import Trace
+
+# Tags in Jaeger's classic format, and so what people search for.
+_FIELDS = {"span.kind": "kind", "otel.status_code": "status"}
+_WORD = re.compile(r"[A-Za-z0-9]+")
+_FRACTION = re.compile(r"^-?\d+\.\d+$|\de[-+]\d")
 
 
 class Window(NamedTuple):
@@ -46,17 +53,26 @@ class TraceQuery:
         return any(map(self.matches, trace.spans))
 
     def _has_attributes(self, span: Span) -> bool:
-        own = {
-            **span.attributes(tuple(self.attributes)),
-            "span.kind": span.kind,
-            "otel.status_code": span.status.upper(),
-        }
-        return all(
-            _equals(own.get(key), wanted)
-            or _equals(span.resource_attributes().get(key), wanted)
-            or any(_equals({"event": event.name, **event.attributes}.get(key), wanted) for event in span.events())
-            for key, wanted in self.attributes.items()
-        )
+        return all(_has_attribute(span, key, wanted) for key, wanted in self.attributes.items())
+
+
+def _has_attribute(span: Span, key: str, wanted: str) -> bool:
+    if key in _FIELDS:
+        return str(getattr(span, _FIELDS[key])).lower() == wanted.lower()
+    if _equals(span.resource_attributes().get(key), wanted):
+        return True
+    return span.may_mention(_telling_word(wanted)) and (
+        _equals(span.attributes((key,)).get(key), wanted)
+        or any(_equals({"event": event.name, **event.attributes}.get(key), wanted) for event in span.events())
+    )
+
+
+@lru_cache(256)
+def _telling_word(wanted: str) -> bytes:
+    """A part of the value that any JSON writer leaves as it is. Empty where the spelling is the writer's choice."""
+    if wanted.lower() in ("true", "false") or _FRACTION.search(wanted):
+        return b""
+    return max(_WORD.findall(wanted), key=len, default="").encode()
 
 
 def _equals(value: Value | None, wanted: str) -> bool:

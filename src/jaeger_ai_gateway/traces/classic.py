@@ -81,6 +81,9 @@ class _ClassicSpan(Span):
     def attributes(self, only: tuple[str, ...] = ()) -> Attributes:
         return span_attributes(_pairs(self.tags, stored_keys(only)), self.process.masker)
 
+    def may_mention(self, word: bytes) -> bool:
+        return bytes(self.tags).find(word) >= 0 or bytes(self.logs).find(word) >= 0
+
     def resource_attributes(self) -> Attributes:
         return self.process.attributes
 
@@ -149,7 +152,7 @@ def _read_references(wire: _WireSpan, trace_id: str) -> tuple[str, bool, tuple[L
 
 
 def _kind_and_status(tags: bytes) -> tuple[Kind, Status]:
-    if b'error"' not in tags and b"otel.status" not in tags:
+    if tags.find(b'error"') < 0 and tags.find(b"otel.status") < 0:
         position = tags.find(_KIND_TAG)
         if position >= 0:
             start = position + len(_KIND_TAG)

@@ -63,6 +63,10 @@ class Span(_Place):
         """All of them, or `only` these keys, which is several times quicker."""
         return {}
 
+    def may_mention(self, word: bytes) -> bool:
+        """False only if no attribute or event holds this ASCII word. It decodes nothing."""
+        return True
+
     def resource_attributes(self) -> Attributes:
         """One object for all spans of a process: do not change it."""
         return {}
