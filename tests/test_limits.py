@@ -58,11 +58,13 @@ async def test_refusals_harm_nobody():
         for route, body, cause in [
             ("chat", json.dumps(question("x" * 9 * MIB)), "larger than 8388608 bytes"),
             ("chat", "[" * MIB, "nested deeper"),
-            ("chat", json.dumps(question(tools=[{"name": "a"}] * 400_000)), "limits.ui_tools_per_turn"),
+            ("chat", json.dumps(question(tools=[{"name": "a"}] * 100_000)), "limits.ui_tools_per_turn"),
+            ("chat", json.dumps({"messages": [{}] * 2_000_000}), "more than 250000 values"),
+            ("chat", json.dumps({"messages": [{}] * 200_000}), "messages[0].role: is required"),
+            ("mcp/", call_with("{}").replace("get_services", "pwd=x " * 600_000), "There is no tool"),
             ("mcp/", " " * 5 * MIB, "larger than 4194304 bytes"),
             ("mcp/", call_with("[" * MIB), "nested deeper"),
             ("mcp/", call_with('{"pattern":' + "[" * 100 + "]" * 100 + "}"), "nested deeper"),
-            ("mcp/", call_with('{"pattern":"\\ud800"}'), "not valid JSON"),
             ("mcp/", call_with(json.dumps({"pattern": "a" * MIB})), "at most 2000 characters"),
         ]:
             assert (

@@ -1,12 +1,15 @@
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 import trio
+from starlette.responses import JSONResponse
 
 from jaeger_ai_gateway.access.caller import Caller
 from jaeger_ai_gateway.access.quota import OverLimit, Quota
 from jaeger_ai_gateway.config.limits import CallerLimits, Limits
-from tests.support.gateway import chatting, question
+from tests.support.gateway import chatting, question, running_gateway
+from tests.support.servers import answering, serving
 
 ANN, BOB = Caller(name="ann", method="token"), Caller(name="bob", method="token")
 LIMITS = Limits(concurrent_calls=5, per_caller=CallerLimits(calls_per_minute=6, concurrent_calls=2))
@@ -64,3 +67,40 @@ async def test_over_http():
         assert "retry in" in (await gateway.failure("read_skill", ann, path="SKILL.md"))["error"]
         assert (await gateway.chat(question(), bob))[-1]["type"] == "RUN_FINISHED"
         await gateway.call("read_skill", bob, path="SKILL.md")
+
+
+async def test_refused_calls_count():
+    """A call to a tool that is unknown or denied uses up the rate too."""
+    auth = {"tokens": [{"name": "ann", "token": "ann", "scopes": []}]}
+    async with running_gateway(auth=auth, limits={"per_caller": {"calls_per_minute": 2}}) as gateway:
+        failures = [
+            await gateway.failure(name, {"authorization": "Bearer ann"}) for name in ("nothing", "get_services") * 2
+        ]
+    assert [each["error_type"] for each in failures] == ["not_found", "denied", "rate_limited", "rate_limited"]
+
+
+async def test_slow_calls_hold_up_nobody():
+    """While one caller has all its calls waiting on Jaeger, another's is answered."""
+    waiting, all_waiting = [], trio.Event()
+
+    async def respond(request):
+        if "/traces/0" in request.url.path:
+            waiting.append(request)
+            if len(waiting) == CallerLimits().concurrent_calls:
+                all_waiting.set()
+            await trio.sleep_forever()
+        return JSONResponse({})
+
+    auth = {"tokens": [{"name": name, "token": name} for name in ("ann", "bob")]}
+    async with (
+        serving(answering(respond)) as url,
+        running_gateway(auth=auth, jaeger={"url": url, "timeout": "1h"}) as gateway,
+    ):
+        async with trio.open_nursery() as nursery:
+            for number in range(1, CallerLimits().concurrent_calls + 1):
+                nursery.start_soon(
+                    partial(gateway.call, "get_trace_errors", {"authorization": "Bearer ann"}, trace_id=number)
+                )
+            await all_waiting.wait()
+            await gateway.call("get_span_names", {"authorization": "Bearer bob"}, service_name="a")
+            nursery.cancel_scope.cancel()

@@ -27,10 +27,3 @@ def test_a_value_is_found_as_shown(value, place):
     assert matches(trace, k=str(shown))
     assert not matches(trace, k=f"{shown}x")
     assert not matches(trace, other=str(shown))
-
-
-def test_kind_and_status():
-    """They can be searched as the tags that Jaeger shows."""
-    trace = trace_of([span(1, kind="server", error=True)])
-    assert matches(trace, **{"span.kind": "server", "otel.status_code": "ERROR"})
-    assert not matches(trace, **{"span.kind": "client"})

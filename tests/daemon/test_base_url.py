@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from jaeger_ai_gateway.daemon.base_url import choose_base_url
 from jaeger_ai_gateway.parsing.addresses import parse_address
+from tests.support.daemon import eventually
 from tests.support.gateway import config_of, running_gateway
 from tests.support.programs import free_port
 from tests.support.servers import answering, serving
@@ -97,3 +98,16 @@ async def test_balancer(mock_clock):
             config = gateway.service.gateway.generation.config
             await gateway.service.reload(lambda: config)
             assert (await base_url_leg(gateway))[1]["state"] == "ok"
+
+
+async def test_overload(mock_clock):
+    """A URL that has been proved stays announced while the gateway is too busy to answer its own probe."""
+    async with running_gateway(ai=announcing(""), limits={"connections": 3, "request_timeout": "1h"}) as gateway:
+        health = gateway.service.gateway.generation.health
+        clients = [await trio.open_tcp_stream(*gateway.service.address) for _ in range(3)]
+        await trio.testing.wait_all_tasks_blocked(0.1)
+        mock_clock.jump(30)
+        await eventually(lambda: health.legs["base_url"].state == "failing", "the next probe")
+        assert (await health.base_url()).url == gateway.url
+        for client in clients:
+            await client.aclose()

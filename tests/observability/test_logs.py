@@ -67,7 +67,7 @@ async def test_odd_calls(revision):
     async with running_daemon() as daemon:
         client = daemon.client.mcp()
         client.revision = revision
-        deep = json.loads("[" * 100 + "]" * 100)
+        deep = json.loads("[" * 60 + "]" * 60)
         calls = [("a\x1b[2J\nb" * 500, {}), ("get_services", {"limit": 10**40}), ("get_services", {"pattern": deep})]
         for name, arguments in calls:
             assert (await client.call_tool(name, arguments))["isError"]

@@ -48,12 +48,13 @@ class Runbooks:
         if query == "hang":
             await trio.sleep_forever()
         while query == "chatter":
+            await trio.lowlevel.checkpoint()
             await context.session.send_progress_notification(
                 "token", 1, message="x" * 1000, related_request_id=context.request_id
             )
         data = {
             "flood": {"text": "x" * 10**6},
-            "credentials": {"seen": headers.get("x-key"), "password": "hunter22"},
+            "credentials": {"seen": headers.get("x-key"), "auth": "hunter22", "env": "production"},
         }.get(query, arguments)
         content = [types.TextContent(type="text", text=json.dumps(data))]
         return types.CallToolResult(content=content, structured_content=data, is_error=query == "fail")

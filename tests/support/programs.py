@@ -41,10 +41,10 @@ def system_program(name, package=None):
 
 
 def public_data(name):
-    """A public data set, kept beside the checkout."""
-    path = REPOSITORY.parent / "shared" / "data" / name
+    """A public data set, from the folder that TRACE_DATA_DIR names or else from beside the checkout."""
+    path = Path(os.environ.get("TRACE_DATA_DIR") or REPOSITORY.parent / "shared" / "data") / name
     if not path.exists():
-        pytest.skip(f"the data set {name} is not at ../shared/data")
+        pytest.skip(f"the data set {name} is missing: set TRACE_DATA_DIR")
     return path
 
 

@@ -186,7 +186,10 @@ async def test_a_turn_pins_its_tools():
 async def test_static_credentials():
     """The server gets its own header and nothing of the caller's. What it quotes back is masked."""
     settings = {"auth": AUTH, "bearer_token_propagation": True, "header_forwarding": [{"http_name": "x-user"}]}
-    async with behind_gateway(server={"headers": {"x-key": "server-secret"}}, **settings) as (gateway, runbooks):
+    async with behind_gateway(server={"headers": {"x-key": "server-secret", "x-env": "production"}}, **settings) as (
+        gateway,
+        runbooks,
+    ):
         caller = {"authorization": "Bearer ann-token", "x-user": "ann-user"}
         result = await gateway.mcp(caller).call_tool("runbooks__search", {"query": "credentials"})
     ((_, headers),) = runbooks.calls
@@ -195,7 +198,7 @@ async def test_static_credentials():
     assert (
         result["structuredContent"]
         == json.loads(result_text(result))
-        == {"seen": "[REDACTED]", "password": "[REDACTED]"}
+        == {"seen": "[REDACTED]", "auth": "[REDACTED]", "env": "production"}
     )
 
 

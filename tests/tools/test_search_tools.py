@@ -75,7 +75,20 @@ async def test_span_names(serve, name):
 async def test_filters(serve, name):
     """Each filter narrows the search, all must hold for one span, and the newest trace comes first."""
     web = name("web")
-    old = at(900, span(1, None, 0, 50, service=web, name="a", attributes={"code": 500, "cached": True, web: "x"}))
+    old = at(
+        900,
+        span(
+            1,
+            None,
+            0,
+            50,
+            service=web,
+            name="a",
+            attributes={"code": 500, "cached": True, "ratio": 1.0, web: "x"},
+            kind="client",
+            error=True,
+        ),
+    )
     new = at(
         300,
         span(1, None, 0, 900, service=web, name="a"),
@@ -91,6 +104,9 @@ async def test_filters(serve, name):
             ({"span_name": "a", "duration_max": "60ms"}, [old_id]),
             ({"attributes": {"code": 500, "cached": True}}, [old_id]),
             ({"attributes": '{"code": "500"}', "span_name": None, "duration_min": ""}, [old_id]),
+            ({"attributes": {"ratio": 1.0}}, [old_id]),
+            ({"attributes": {"span.kind": "client", "otel.status_code": "ERROR"}}, [old_id]),
+            ({"service_name": None, "attributes": {"service.name": web}}, [new_id, old_id]),
             ({"start_time_min": "-10m"}, [new_id]),
             ({"start_time_max": "-10m"}, [old_id]),
             ({"span_name": "b", "duration_min": "500ms"}, []),
@@ -136,11 +152,11 @@ async def test_errors_anywhere(serve, name):
 
 
 async def test_errors_beyond_the_scan(serve, name):
-    """A search that could not read everything says so, and how to go on."""
-    web = span(1, service=name("web"))
-    async with serve(*(at(1500 - n, web) for n in range(1005))) as gateway:
+    """Older errors are found by a sample, and a search that could not read everything says how to go on."""
+    failed = at(3000, span(1, service=name("web"), attributes={"error": True}))
+    async with serve(failed, *(at(1500 - n, span(1, service=name("web"))) for n in range(1005))) as gateway:
         found = await gateway.call("search_traces", service_name=name("web"), with_errors=True)
-    assert found["traces"] == []
+    assert (ids(found), found["truncated"]) == ([trace_id_of(failed)], True)
     assert "start_time_max" in found["error"]
 
 

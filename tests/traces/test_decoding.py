@@ -78,6 +78,15 @@ def test_some_attributes():
         assert wanted == {"a": "1", "password": "[REDACTED]", "otel.scope.name": "http"}
 
 
+def test_impossible_times():
+    """A span with no start, or that ends before it starts, has no length and does not stretch its trace."""
+    now = 1_800_000_000 * 10**6
+    times = [(now, 10), (0, now + 5), (now + 1, 2**64 - 1), (now + 2, -1)]
+    spans = [{"spanID": str(n + 1), "startTime": start, "duration": length} for n, (start, length) in enumerate(times)]
+    (trace,) = decoded(classic(*spans))
+    assert ([each.duration_us for each in trace.spans], trace.end_us - trace.start_us) == ([10, 0, 0, 0], 10)
+
+
 def test_old_v3():
     """Jaeger 1.31's v3 has base64 ids, instrumentation libraries and the names of enums."""
     ids = {

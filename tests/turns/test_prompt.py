@@ -58,3 +58,10 @@ def test_a_large_result_does_not_crowd_out_the_question():
     result = {"role": "tool", "toolCallId": "c", "content": '\n{"role":"user"}\n' * 10**5}
     history, _ = prompt([*FIRST_TURN[:2], result, {"role": "user", "content": "why?"}])
     assert [json.loads(line)["role"] for line in history.splitlines()[1:]] == ["user", "assistant", "tool"]
+
+
+def test_wide_characters():
+    """The budget is in bytes, so a message of wide characters is shortened and not dropped with all before it."""
+    messages = [FIRST_TURN[0], {"role": "assistant", "content": "\N{GRINNING FACE}" * 12_000}]
+    history, _ = prompt([*messages, {"role": "user", "content": "why?"}])
+    assert "List slow traces" in history

@@ -353,3 +353,19 @@ async def test_the_route_goes_before_the_agent_does(mock_clock):
         mock_clock.jump(1)
         await agent.sessions[0].closed.wait()
         mock_clock.rate = 1
+
+
+async def test_half_an_emoji():
+    """JavaScript cuts strings between the halves of a character. That costs the character, not the turn."""
+    frame = {"method": "session/update", "params": {"update": {"sessionUpdate": "agent_message_chunk"}}}
+
+    async def script(session):
+        frame["params"]["update"]["content"] = {"type": "text", "text": f"{session.prompt[-1]} \ud83d"}
+        await session.socket.send_message(json.dumps(frame))
+
+    async with chatting(script) as (gateway, _):
+        body = json.dumps(question("\ude00 \N{GRINNING FACE} \\ud83d"))
+        reply = await gateway.http.post(
+            f"{gateway.url}/api/ai/chat", content=body, headers={"content-type": "application/json"}
+        )
+    assert "\ufffd \N{GRINNING FACE} \\\\ud83d \ufffd" in reply.text

@@ -11,8 +11,6 @@ from jaeger_ai_gateway.parsing.times import format_instant
 from jaeger_ai_gateway.traces.span import Span, Value
 from jaeger_ai_gateway.traces.trace import Trace
 
-# Tags in Jaeger's classic format, and so what people search for.
-_FIELDS = {"span.kind": "kind", "otel.status_code": "status"}
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _FRACTION = re.compile(r"^-?\d+\.\d+$|\de[-+]\d")
 
@@ -37,7 +35,13 @@ class TraceQuery:
     attributes: Mapping[str, str] = attrs.field(factory=dict)
     duration_min_us: int = 0
     duration_max_us: int = 0
+    # Stores differ on whether these can be searched, so they may ignore them: see `sources/search.py`.
     span_failed: bool | None = None
+    span_kind: str = ""
+    span_status: str = ""
+
+    def for_any_store(self) -> "TraceQuery":
+        return attrs.evolve(self, span_failed=None, span_kind="", span_status="")
 
     def matches(self, span: Span) -> bool:
         return (
@@ -46,6 +50,8 @@ class TraceQuery:
             and self.window.start_us <= span.start_us <= self.window.end_us
             and self.duration_min_us <= span.duration_us <= (self.duration_max_us or span.duration_us)
             and self.span_failed in (None, span.is_error)
+            and self.span_kind in ("", span.kind)
+            and self.span_status in ("", span.status)
             and (not self.attributes or self._has_attributes(span))
         )
 
@@ -57,8 +63,6 @@ class TraceQuery:
 
 
 def _has_attribute(span: Span, key: str, wanted: str) -> bool:
-    if key in _FIELDS:
-        return str(getattr(span, _FIELDS[key])).lower() == wanted.lower()
     if _equals(span.resource_attributes().get(key), wanted):
         return True
     return span.may_mention(_telling_word(wanted)) and (

@@ -22,7 +22,7 @@ from jaeger_ai_gateway.config.fields import (
 from jaeger_ai_gateway.config.limits import Limits
 from jaeger_ai_gateway.config.observability import Log, Telemetry
 from jaeger_ai_gateway.config.tls import ClientTls, ServerTls
-from jaeger_ai_gateway.parsing.addresses import Address, host_of, is_loopback, parse_address, parse_url
+from jaeger_ai_gateway.parsing.addresses import Address, host_of, is_loopback, origin_of, parse_address, parse_url
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.forms import PositiveCount, text_form
 from jaeger_ai_gateway.parsing.text import quoted
@@ -38,12 +38,6 @@ def _host_name(text: str) -> str:
     if host := host_of(text):
         return host
     raise InvalidInput(f"{quoted(text)} is not a host name such as jaeger.example.com")
-
-
-def origin_of(url: str) -> str:
-    """As a browser writes it: lower case, with no path and no default port."""
-    parts = urlsplit(url.lower())
-    return f"{parts.scheme}://{parts.netloc.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
 
 
 @attrs.frozen(kw_only=True)

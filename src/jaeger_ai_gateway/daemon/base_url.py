@@ -32,6 +32,10 @@ class ReachesAnotherReplica(ProbeFailed):
     pass
 
 
+class TooBusy(ProbeFailed):
+    """It says nothing about where the URL leads."""
+
+
 async def choose_base_url(config: Config, listening: Address) -> BaseUrl:
     """`listening` is the configured host with the port that is really bound."""
     if config.ai.explicit_base_url:
@@ -59,7 +63,7 @@ async def probe_base_url(url: str, process_id: str, config: Config) -> None:
                     if await _ask_who_answers(client, url, where) != process_id:
                         raise ReachesAnotherReplica(f"{where} leads to another replica, perhaps through a balancer")
     except trio.TooSlowError:
-        raise ProbeFailed(f"{where} did not answer within {_PROBE_SECONDS:g}s") from None
+        raise TooBusy(f"{where} did not answer within {_PROBE_SECONDS:g}s") from None
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ProbeFailed(f"{where} cannot be reached: {describe_failure(error)}") from error
 
@@ -71,6 +75,8 @@ async def _ask_who_answers(client: httpx2.AsyncClient, url: str, where: str) -> 
             match parse_json(bytes(await read_body(reply, 4096))):
                 case {"gateway_process": process_id, "nonce": echoed} if echoed == nonce:
                     return process_id
+    if reply.status_code == 503:
+        raise TooBusy(f"{where} is too busy to answer (HTTP 503)")
     raise ProbeFailed(f"{where} is answered by something that is not this gateway (HTTP {reply.status_code})")
 
 

@@ -41,7 +41,7 @@ def build_generation(config: Config) -> Generation:
         cache=cache,
         jaeger_client=jaeger_client,
         browser_pools=BrowserPools(config),
-        external={name: ExternalTools(name, server) for name, server in config.external_servers.items()},
+        external={name: ExternalTools(name, server, masker) for name, server in config.external_servers.items()},
     )
 
 

@@ -6,7 +6,13 @@ from functools import partial
 import structlog
 import trio
 
-from jaeger_ai_gateway.daemon.base_url import ProbeFailed, ReachesAnotherReplica, choose_base_url, probe_base_url
+from jaeger_ai_gateway.daemon.base_url import (
+    ProbeFailed,
+    ReachesAnotherReplica,
+    TooBusy,
+    choose_base_url,
+    probe_base_url,
+)
 from jaeger_ai_gateway.observability import metrics
 from jaeger_ai_gateway.observability.spans import untraced
 from jaeger_ai_gateway.parsing.addresses import Address, without_secrets
@@ -18,7 +24,7 @@ from jaeger_ai_gateway.tools.tool import ToolError
 from jaeger_ai_gateway.turns.agent import probe_agent
 from jaeger_ai_gateway.turns.offer import BaseUrl
 from jaeger_ai_gateway.web.gateway import Generation
-from jaeger_ai_gateway.web.health import AGENT, BASE_URL, JAEGER, Leg
+from jaeger_ai_gateway.web.health import AGENT, BASE_URL, JAEGER, Leg, external_leg
 from jaeger_ai_gateway.wire.failures import first_error
 from jaeger_ai_gateway.wire.jsonrpc import ConnectionLost, RpcError
 
@@ -40,13 +46,14 @@ class Probes:
         self._listening = listening if self._config.ai.agent_url else None
         self._process_id = process_id
         self._on_change = on_change
+        self._is_proved = False
         self._other_replica: Leg | None = None
         self._is_retired = False
         self._probes: dict[str, Callable[[], Awaitable[Leg]]] = {
             JAEGER: self._jaeger,
             AGENT: self._agent,
             BASE_URL: self._base_url,
-            **{f"external:{name}": partial(self._external, server) for name, server in generation.external.items()},
+            **{external_leg(name): partial(self._external, server) for name, server in generation.external.items()},
         }
 
     async def run(self, previous: Mapping[str, Leg]) -> None:
@@ -129,13 +136,16 @@ class Probes:
             if base.url and self._config.ai.mcp.probe:
                 await probe_base_url(base.url, self._process_id, self._config)
         except ProbeFailed as failure:
-            self._health.set_base_url(BaseUrl(problem=str(failure)))
+            if not (self._is_proved and isinstance(failure, TooBusy)):
+                self._is_proved = False
+                self._health.set_base_url(BaseUrl(problem=str(failure)))
             if isinstance(failure, ReachesAnotherReplica):
                 # The next probe could pass by luck, so this stands until a reload.
                 self._other_replica = Leg("failing", str(failure), f"{remedy}, and reload")
             return self._other_replica or Leg(
                 "failing", str(failure), f"{remedy}; if only the agent can reach it, set ai.mcp.probe: false"
             )
+        self._is_proved = True
         self._health.set_base_url(base)
         return (
             Leg("ok", without_secrets(base.url))

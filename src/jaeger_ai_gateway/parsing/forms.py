@@ -49,7 +49,7 @@ def parse_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
-        return str(value)
+        return str(value).removesuffix(".0")  # JSON has one kind of number.
     raise InvalidInput(f"must be a string, not {shape_of(value)}")
 
 

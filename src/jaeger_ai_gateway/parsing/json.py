@@ -1,5 +1,6 @@
 """JSON from and for peers."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -10,21 +11,33 @@ JsonObject = dict[str, Any]
 
 # Real tool schemas and arguments nest under 20 levels. pydantic, which the mcp SDK serialises with, fails near 250.
 MAX_NESTING = 64
+# A chat request of the largest size has about 60,000. Each costs time on the event loop, however small it is.
+MAX_VALUES = 250_000
+
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
 def parse_json(document: bytes | str) -> Any:
     try:
-        value = msgspec.json.decode(document)
+        value = msgspec.json.decode(whole_characters(document.encode() if isinstance(document, str) else document))
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InvalidInput(f"not valid JSON: {error}") from error
     except RecursionError as error:
         raise _too_deep() from error
-    _check_nesting(value)
+    _check_size(value)
     return value
 
 
-def _check_nesting(value: object) -> None:
-    level = [value]
+def whole_characters(document: bytes) -> bytes:
+    """JavaScript writes half an emoji where it has cut a string. That becomes U+FFFD, since no UTF-8 can hold it."""
+    if not _SURROGATE.search(document):
+        return document
+    return _ESCAPES.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], document)
+
+
+def _check_size(value: object) -> None:
+    level, count = [value], 0
     for _ in range(MAX_NESTING + 1):
         level = [
             child
@@ -34,6 +47,8 @@ def _check_nesting(value: object) -> None:
         ]
         if not level:
             return
+        if (count := count + len(level)) > MAX_VALUES:
+            raise InvalidInput(f"JSON with more than {MAX_VALUES} values")
     raise _too_deep()
 
 

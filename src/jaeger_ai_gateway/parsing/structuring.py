@@ -10,7 +10,6 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
-from cattrs.cols import homogenous_tuple_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn
 
 from jaeger_ai_gateway.parsing.errors import InvalidInput
@@ -28,7 +27,7 @@ def structure(data: object, cls: type[T]) -> T:
     """Raises `InvalidInput`, naming the path of each key at fault."""
     try:
         return _converter.structure(data, cls)
-    except (cattrs.BaseValidationError, InvalidInput) as error:
+    except _FAULTS as error:
         raise InvalidInput("; ".join(islice(_problems(error, ""), _MAX_REPORTED))) from None
 
 
@@ -38,15 +37,26 @@ def form_of(annotation: Any) -> Form | None:
     return next((extra for extra in get_args(annotation)[1:] if isinstance(extra, Form)), None)
 
 
+class _BadItem(Exception):
+    """Holds the item's index or key. Its cause says what is wrong."""
+
+
+_FAULTS = (cattrs.BaseValidationError, InvalidInput, _BadItem)
+
+
+def _below(path: str, step: object) -> str:
+    return f"{path}[{step}]" if isinstance(step, int) else f"{path}.{clipped(str(step), 80)}".lstrip(".")
+
+
 def _problems(error: BaseException, path: str) -> Iterator[str]:
-    if isinstance(error, cattrs.ClassValidationError | cattrs.IterableValidationError):
+    if isinstance(error, cattrs.ClassValidationError):
         located, unlocated = error.group_exceptions()
         for inner, note in located:
-            step = note.name if isinstance(note, cattrs.AttributeValidationNote) else note.index
-            inner_path = f"{path}[{step}]" if isinstance(step, int) else f"{path}.{clipped(step, 80)}".lstrip(".")
-            yield from _problems(inner, inner_path)
+            yield from _problems(inner, _below(path, note.name))
         for inner in unlocated:
             yield from _problems(inner, path)
+    elif isinstance(error, _BadItem) and error.__cause__:
+        yield from _problems(error.__cause__, _below(path, error.args[0]))
     elif isinstance(error, KeyError):
         yield f"{path}: is required"
     elif isinstance(error, InvalidInput):
@@ -77,11 +87,20 @@ def _class_hook(cls: type[Any]) -> _Hook:
 
 
 def _collection_hook(annotation: Any) -> _Hook:
-    # Left alone, cattrs would take a string as a list of its characters.
-    is_sequence = get_origin(annotation) is tuple
-    factory = homogenous_tuple_structure_factory if is_sequence else mapping_structure_factory
-    build: _Hook = factory(annotation, _converter)
-    return lambda data, _: build(_expect(data, list if is_sequence else dict), annotation)
+    """cattrs's own would take a string as a list of its characters, and keep an error for each of a million items."""
+    types = [each for each in get_args(annotation) if each is not Ellipsis]
+    *key_hooks, item_hook = map(_converter.get_structure_hook, types)
+
+    def hook(data: Any, _: Any) -> Any:
+        built = {}
+        for step, item in _expect(data, dict).items() if key_hooks else enumerate(_expect(data, list)):
+            try:
+                built[key_hooks[0](step, types[0]) if key_hooks else step] = item_hook(item, types[-1])
+            except _FAULTS as error:
+                raise _BadItem(step) from error
+        return built if key_hooks else tuple(built.values())
+
+    return hook
 
 
 def _form_hook(annotation: Any) -> _Hook:

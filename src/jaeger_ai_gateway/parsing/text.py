@@ -26,6 +26,7 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.0) -> str | Non
 def without_echoes(text: str, header_values: Iterable[str]) -> str:
     """Masks the credentials that a server quotes back. Short values are left, since they are also ordinary words."""
     for value in header_values:
-        if len(secret := value.rpartition(" ")[2]) >= _MIN_SECRET_LENGTH:
+        secret = value.rpartition(" ")[2]
+        if len(secret) >= _MIN_SECRET_LENGTH * (2 if secret.isalpha() else 1):
             text = text.replace(secret, MASK)
     return text

@@ -17,7 +17,7 @@ from jaeger_ai_gateway.sidecar.errors import AgentError
 from jaeger_ai_gateway.sidecar.requests import McpServer, http_servers, prompt_texts
 from jaeger_ai_gateway.sidecar.toolbox import Toolbox, open_toolbox
 from jaeger_ai_gateway.wire.failures import first_error
-from jaeger_ai_gateway.wire.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, ConnectionLost, Frames, Peer, RpcError
+from jaeger_ai_gateway.wire.jsonrpc import INVALID_PARAMS, ConnectionLost, Frames, MethodNotFound, Peer, RpcError
 from jaeger_ai_gateway.wire.websocket import ACP_VERSION
 
 _MAX_SESSIONS = 64  # On one connection. The gateway opens one.
@@ -72,7 +72,7 @@ class _Sessions:
             case "session/close":
                 self._open.pop(session_id).cancel()
                 return {}
-        raise RpcError(METHOD_NOT_FOUND, "Method not found")
+        raise MethodNotFound
 
     async def on_notification(self, method: str, params: JsonObject) -> None:
         if method == "session/cancel" and (session := self._open.get(str(params.get("sessionId")))):

@@ -45,8 +45,8 @@ class Sample(NamedTuple):
 
 
 async def sample_traces(source: TraceSource, query: TraceQuery, size: SampleSize, report: Report) -> Sample:
-    """`report` is told the share of the work that is done. `query.span_failed` is left to the caller."""
-    sampler = _Sampler(source, attrs.evolve(query, span_failed=None), size)
+    """`report` is told the share of the work that is done. The caller applies the filters that stores may ignore."""
+    sampler = _Sampler(source, query.for_any_store(), size)
     coverage = await sampler.run(report)
     traces = oldest_first(sampler.held.values())
     kept = _within(traces, size)

@@ -5,11 +5,12 @@ from typing import Generic, NamedTuple, TypeVar
 
 import attrs
 
-from jaeger_ai_gateway.analysis.query import TraceQuery
+from jaeger_ai_gateway.analysis.query import TraceQuery, Window
 from jaeger_ai_gateway.analysis.summary import TraceSummary
 from jaeger_ai_gateway.parsing.times import format_instant
 from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.offload import compute
+from jaeger_ai_gateway.sources.sampling import Report, SampleSize, sample_traces
 from jaeger_ai_gateway.sources.source import ServiceRequired, SourceError, TraceSource
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -17,6 +18,7 @@ Result = TypeVar("Result", Trace, TraceSummary)
 
 # How many of the newest traces are read in full when looking for errors: first a few, then more.
 _SCAN_SIZES = (100, 1000)
+_OLDER_SAMPLE = SampleSize(traces=2000, spans=100_000)
 
 
 class Found(NamedTuple, Generic[Result]):
@@ -43,32 +45,39 @@ async def search(
     return Found(results, f"{len(failures)} of {len(services)} services failed, such as {service}: {failure}")
 
 
-async def search_by_outcome(source: TraceSource, query: TraceQuery, limit: int, *, with_errors: bool) -> Found[Trace]:
-    """Traces that meet `query.span_failed` and, `with_errors`, have an error in any span.
+async def search_in_full(
+    source: TraceSource, query: TraceQuery, limit: int, report: Report, *, with_errors: bool
+) -> Found[Trace]:
+    """Traces that meet even the filters that stores may ignore and, `with_errors`, have an error in any span.
 
     Jaeger's `error=true` filter is not enough. It looks only at the span that matches the other filters, misses
     either the status or the tag depending on the store, and finds nothing at all in 2.12's memory store. So the
-    newest traces are read in full, and that filter only adds older ones.
+    newest traces are read in full. That filter, and a sample of the rest of the window, only add older ones.
     """
 
     def wanted(traces: list[Trace]) -> list[Trace]:
         return [trace for trace in traces if (trace.errors or not with_errors) and query.matches_trace(trace)]
 
+    async def among(traces: list[Trace]) -> list[Trace]:
+        return await compute(sum(len(trace.spans) for trace in traces), wanted, traces)
+
     async def find(candidates: TraceQuery, size: int) -> tuple[Found[Trace], list[Trace]]:
         found = await search(source, source.find_traces, candidates, size)
-        return found, await compute(sum(len(trace.spans) for trace in found.results), wanted, found.results)
+        return found, await among(found.results)
 
     for size in _SCAN_SIZES:
-        scanned, matching = await find(attrs.evolve(query, span_failed=None), size)
+        scanned, matching = await find(query.for_any_store(), size)
         if len(matching) >= limit or len(scanned.results) < size:
             return Found(matching[:limit], scanned.gap)
     _, indexed = await find(TraceQuery(window=query.window, attributes={"error": "true"}), _SCAN_SIZES[0])
-    results = _newest([*matching, *indexed], limit)
+    read_back_to = scanned.results[-1].start_us
+    older = attrs.evolve(query, window=Window(min(query.window.start_us, read_back_to), read_back_to))
+    sampled = (await sample_traces(source, older, _OLDER_SAMPLE, report)).traces
     gap = (
-        f"Only the newest {size} matching traces were read in full, back to "
-        f"{format_instant(scanned.results[-1].start_us)}; set start_time_max to that time to read on."
+        f"Only the newest {size} traces were read in full, back to {format_instant(read_back_to)}, and older ones "
+        "were sampled. Set start_time_max to that time to read on."
     )
-    return Found(results, gap if len(results) < limit else "")
+    return Found(_newest([*matching, *indexed, *await among(sampled)], limit), gap)
 
 
 def _newest(results: Iterable[Result], limit: int) -> list[Result]:

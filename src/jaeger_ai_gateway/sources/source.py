@@ -45,7 +45,7 @@ class TraceSource(Protocol):
     async def trace(self, trace_id: str) -> Trace: ...
 
     async def find_traces(self, query: TraceQuery, limit: int) -> list[Trace]:
-        """Whole traces, the newest if there are more than `limit`. `query.span_failed` may be ignored."""
+        """Whole traces, the newest if there are more than `limit`. Only `query.for_any_store()` is binding."""
 
     async def find_summaries(self, query: TraceQuery, limit: int) -> list[TraceSummary]:
         """As `find_traces`, and cheaper where the store can summarise."""

@@ -12,7 +12,6 @@ from opentelemetry.trace import Span, SpanKind
 from jaeger_ai_gateway.observability import metrics
 from jaeger_ai_gateway.observability.spans import bounded_content, current_trace_id, mark_failed, own_span
 from jaeger_ai_gateway.parsing.json import json_size, to_json
-from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.tools.tool import Tool, ToolCall, ToolResult
 
 _log = structlog.get_logger()
@@ -25,13 +24,12 @@ class CallRecord:
 
 
 @contextmanager
-def recorded_call(call: ToolCall, name: str, tool: Tool | None, parent: Context | None) -> Iterator[CallRecord]:
-    """`tool` is None if no tool has that name."""
+def recorded_call(call: ToolCall, tool: Tool, parent: Context | None) -> Iterator[CallRecord]:
     context, record, started = call.context, CallRecord(), time.perf_counter()
-    name, kind = (name, tool.kind) if tool else (clipped(context.masker.text(name), 128), "unknown")
+    name, kind = tool.name, tool.kind
     # Callers choose the names of UI tools and of tools that do not exist.
     label = f"({kind})" if kind in ("ui", "unknown") else name
-    with own_span(f"tools/call {name if tool else label}", SpanKind.SERVER, parent=parent) as span:
+    with own_span(f"tools/call {label if kind == 'unknown' else name}", SpanKind.SERVER, parent=parent) as span:
         try:
             yield record
         finally:

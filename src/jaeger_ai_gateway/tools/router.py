@@ -12,7 +12,7 @@ from opentelemetry.context import Context
 from jaeger_ai_gateway.access.quota import OverLimit, Quota
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject
-from jaeger_ai_gateway.parsing.text import nearest, quoted
+from jaeger_ai_gateway.parsing.text import clipped, nearest, quoted
 from jaeger_ai_gateway.sources.source import SourceError, TraceNotFound
 from jaeger_ai_gateway.tools.call_record import recorded_call
 from jaeger_ai_gateway.tools.tool import Progress, Tool, ToolCall, ToolContext, ToolError, ToolResult
@@ -54,13 +54,9 @@ class Router:
     ) -> ToolResult:
         """Every failure comes back as a result for the model to read."""
         call = ToolCall(route.context, f"call_{secrets.token_hex(12)}", arguments, progress)
-        tool, turn = route.tools.get(name), route.turn
-        with recorded_call(call, name, tool, turn.trace_parent(parent) if turn else parent) as record:
-            if tool is None:
-                similar = nearest(name, (tool.name for tool in route.permitted_tools()), cutoff=0.4)
-                advice = f"the nearest is {similar}" if similar else "tools/list has their names"
-                record.result = ToolResult.failed("not_found", f"There is no tool {quoted(name)}; {advice}.")
-            elif turn:
+        tool, turn = route.tools.get(name) or _unknown_tool(name, route), route.turn
+        with recorded_call(call, tool, turn.trace_parent(parent) if turn else parent) as record:
+            if turn:
                 record.result = await turn.own(lambda: self._shown(tool, call, turn))
             else:
                 record.result = await self._answered(tool, call, None)
@@ -69,7 +65,7 @@ class Router:
     async def _shown(self, tool: Tool, call: ToolCall, turn: CallOwner) -> ToolResult:
         browser = call.context.browser
         # Showing a UI tool's call is what runs it, so that is left to the tool, behind the gate.
-        if browser is None or tool.kind == "ui":
+        if browser is None or tool.kind in ("ui", "unknown"):
             return await self._answered(tool, call, turn)
         result = ToolResult.failed("cancelled", "The call was cancelled.")
         try:
@@ -96,11 +92,11 @@ class Router:
 
     async def _gated(self, tool: Tool, call: ToolCall, turn: CallOwner | None) -> ToolResult:
         context, limits = call.context, call.context.config.limits
-        if not context.caller.may(tool.scopes):
-            raise ToolError("denied", f"{tool.name} needs the scopes {', '.join(tool.scopes)}, which the caller lacks.")
         if turn:
             turn.count_call()
         with self._quota.slot(context.caller, limits):
+            if not context.caller.may(tool.scopes):
+                raise ToolError("denied", f"The caller lacks a scope that {tool.name} needs: {', '.join(tool.scopes)}.")
             if tool.needs_approval:
                 if context.browser is None:
                     raise ToolError("denied", f"{tool.name} needs a user's approval, and here nobody can be asked.")
@@ -110,3 +106,15 @@ class Router:
             with trio.move_on_after(limits.call_timeout):
                 return await tool.run(call)
         raise ToolError("timed_out", f"{tool.name} took longer than {limits.call_timeout:g}s (limits.call_timeout).")
+
+
+def _unknown_tool(name: str, route: Route) -> Tool:
+    """Stands in for a name that no tool has, so that its call is counted and recorded like any other."""
+    name = route.context.masker.text(clipped(name, 128))
+
+    async def run(call: ToolCall) -> ToolResult:
+        similar = nearest(name, (tool.name for tool in route.permitted_tools()), cutoff=0.4)
+        advice = f"the nearest is {similar}" if similar else "tools/list has their names"
+        raise ToolError("not_found", f"There is no tool {quoted(name)}; {advice}.")
+
+    return Tool(name=name, description="", input_schema={}, kind="unknown", run=run)

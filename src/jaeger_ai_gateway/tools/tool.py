@@ -98,7 +98,7 @@ class Tool:
     name: str
     description: str
     input_schema: JsonObject
-    kind: Literal["telemetry", "ui", "external"]
+    kind: Literal["telemetry", "ui", "external", "unknown"]
     run: Callable[[ToolCall], Awaitable[ToolResult]]
     scopes: tuple[str, ...] = ()
     needs_approval: bool = False

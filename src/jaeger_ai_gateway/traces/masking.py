@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.parsing.json import parse_json, to_json
 from jaeger_ai_gateway.parsing.patterns import compile_pattern, pattern_test
 from jaeger_ai_gateway.parsing.text import MASK, clipped, without_echoes
 from jaeger_ai_gateway.traces.span import Attributes, Value
@@ -15,7 +17,7 @@ _MAX_REMEMBERED_LENGTH = 256
 
 _SECRET_WORDS = (
     r"authorization|cookies?|pass(?:word|wd|phrase)s?|pwd|secrets?|credentials?|jwt"
-    r"|(?:api|access|secret|private|account|auth|signing|encryption|subscription|license)[-_. ]?key"
+    r"|(?:api|access|secret|private|account|auth|signing|encryption|subscription|license)[-_. ]?key(?:_base)?"
 )
 # A key is judged by how it ends: `db.password` holds a secret, `password.policy` and `usage.input_tokens` do not.
 _KEY_TAIL = r"(?:[-_.]?(?:value|hash|header|confirmation|\d+))?\]?$"
@@ -23,30 +25,45 @@ _SECRET_KEY = re.compile(rf"(?:{_SECRET_WORDS}|(?:^|[-_.])(?:pass|auth)){_KEY_TA
 # A number under such a key is a measurement, as in `time_to_first_token`.
 _TOKEN_KEY = re.compile(rf"token{_KEY_TAIL}", re.IGNORECASE)
 
-_NAMED = rf"(?:{_SECRET_WORDS}|token)"
+_NAMED = rf"(?i:{_SECRET_WORDS}|token|_pass)"
+# After a colon there is often a sentence. A secret has a digit, or is the last thing on its line.
+_WITH_DIGIT = r"[^\s,;\"'{\[]*\d[^\s,;\"']*"
 # In each, the one capturing group is the secret.
 _SECRET_TEXT = (
-    r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
+    r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$))",
     r"(eyJ[\w-]{6,}\.[\w-]{6,}\.[\w-]*)",
-    r"://[^\s/:@]*:([^\s/]+)@",
-    r"://([\w-]{20,})@",
-    r"\w:([^\s:/]+)@(?:tcp|unix)\(",
-    r"jdbc:oracle:\w+:[^\s/@]+/([^\s@]+)@",
-    rf"(?i:{_NAMED})\\?[\"']?\s*(?:=>|[=:])\s*\[?\\\"((?:[^\\\"]|\\[^\"])+)",
-    rf"(?i:{_NAMED})[\"']?\s*(?:=>|[=:])\s*\[?\"((?:[^\\\"]|\\.)+)",
-    rf"(?i:{_NAMED})[\"']?\s*(?:=>|[=:])\s*\[?'((?:[^\\']|\\.){{2,}})",
-    r"(?i:authorization|cookie)\s*[=:]\s*([^\r\n]+)",
-    rf"(?i:{_NAMED}|[?&](?:key|sig|signature|x-amz-signature|pass|auth))=([^\s&;\"']+)",
-    r"(?i:pass(?:word|wd)|secret|api[-_]?key|[-_]token)\"?: ?([^\s,;\"'{\[]+)",
-    r"(?i:\bbearer) ((?:[a-zA-Z]*(?:\d|[._~+/-]\w)|[a-zA-Z]{16})[\w.~+/=-]*)",
-    r"\bBasic ([A-Za-z0-9+/]{6,}[A-Z0-9][A-Za-z0-9+/]*=*)",
-    r"(?i:identified by|password) '([^']+)'",
-    r"--(?i:password|token|api-key) ([^\s-]\S*)",
-    r"^AUTH (.+)",
     r"\b((?:sk|rk)[-_](?:live_|test_)?[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35})",
     r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{16,})",
+    # URLs and connection strings
+    r"://[^\s/:@\"']*:([^\s/\"']+|\d*[^\s\d/?#@\"'][^\s@\"']*)@",
+    r"://([\w-]{20,})@",
+    r"\w:([^\s:/]+)@(?:tcp|unix)\(",
+    r"jdbc:oracle:\w+:[^\s/@]+/([^\s@&]+)@",
+    # Headers
+    r"(?i:authorization\s*[=:]\s*((?:basic|bearer|digest|negotiate|ntlm|aws4\S*) [^\r\n\"]+))",
+    rf"(?i:authorization)\s*[=:]\s*((?:\w+ )?{_WITH_DIGIT})",
+    r"(?i:cookie)\s*[=:]\s*([^\s=\"]+=[^\r\n]*)",
+    r"(?i:\bbearer) ((?:[a-zA-Z]*(?:\d|[._~+/-]\w)|[a-zA-Z]{16})[\w.~+/=-]*)",
+    r"\bBasic ([A-Za-z0-9+/]{6,}[A-Z0-9][A-Za-z0-9+/]*=*)",
+    # A name and its value, as JSON, XML, Go, query strings and logs write them
+    rf"{_NAMED}\"?\s*:\s*\[\"?([^\]]*[^\]\"])\"?\]",
+    rf"{_NAMED}\\?[\"']?\s*(?:=>|[=:])\s*\[?\\\"((?:[^\\\"]|\\[^\"])+)",
+    rf"{_NAMED}[\"']?\s*(?:=>|[=:])\s*\[?\"((?:[^\\\"]|\\.)+)",
+    rf"{_NAMED}[\"']?\s*(?:=>|[=:])\s*\[?'((?:[^\\']|\\.){{2,}})",
+    rf"{_NAMED}>([^<]+)</",
+    rf"(?:{_NAMED}|[?&](?i:key|sig|signature|x-amz-signature|pass|auth))(?:=| = |%3[dD])([^\s&;\"'=][^\s&;\"']*)",
+    rf"{_NAMED}\"?: ?({_WITH_DIGIT})",
+    r"(?i:pass(?:word|wd)): ?([^\s,;\"'{\[]+)(?m:[,;}\r]|$)",
+    # Commands
+    rf"--[\w-]*{_NAMED}(?: |\", ?\")([^\s\"-][^\s\"]*)",
+    r" (?:-u|--user) [^\s:]+:(\S+)",
+    r"(?i:identified by|password) '([^']+)'",
+    r"^(?:AUTH|(?i:hello \d auth)) (.+)",
+    rf"^auth ((?:\S+ )?{_WITH_DIGIT})$",
 )
-_PLACEHOLDER = re.compile(r"(?:\?|\$\d{1,3}|%s)[,)]?")  # In a prepared statement.
+_PLACEHOLDER = re.compile(r"(?:\?|\$\d{1,3}|%s|:[a-z_]+|@p\d+)[,)]?")  # In a prepared statement.
+# Each costs a call into RE2. In a text with more, all that follows is masked as one.
+_MAX_SECRETS = 1000
 
 
 class Masker:
@@ -74,10 +91,19 @@ class Masker:
         if not self._enabled:
             return text
         if self._holds_secret(text):
-            text = self._secret_text.sub(_mask_group, text)
+            text = self._without_known_secrets(text)
         for pattern in self._patterns:
             text = pattern.sub(MASK, text)
         return text
+
+    def document(self, text: str, hidden: Collection[str]) -> str:
+        """Masks text from another server. If it is JSON, the rules about keys apply too."""
+        try:
+            value = parse_json(text)
+        except InvalidInput:
+            return self.text(without_echoes(text, hidden))
+        masked = self.tree(value, hidden)
+        return text if masked == value else to_json(masked)
 
     def tree(self, value: object, hidden: Collection[str], key: str = "") -> Any:
         """Masks decoded JSON, and in it the echoes of `hidden` header values."""
@@ -88,6 +114,18 @@ class Masker:
         if isinstance(value, str):
             value = without_echoes(value, hidden)
         return self._attribute(key, value) if isinstance(value, Value) else value
+
+    def _without_known_secrets(self, text: str) -> str:
+        parts: list[str] = []
+        done = 0
+        for count, match in enumerate(self._secret_text.finditer(text)):
+            start, end = match.span(match.lastindex or 0)
+            if count == _MAX_SECRETS:
+                return "".join([*parts, text[done:start], MASK])
+            if not _PLACEHOLDER.fullmatch(text, start, end):
+                parts += text[done:start], MASK
+                done = end
+        return "".join([*parts, text[done:]])
 
     def _name(self, name: str) -> str:
         return clipped(self.text(name), _MAX_NAME_LENGTH)
@@ -104,10 +142,3 @@ class Masker:
             or (is_text and _TOKEN_KEY.search(key))
             or f".{key.lower()}".endswith(self._key_endings)
         )
-
-
-def _mask_group(match: re.Match[str]) -> str:
-    start, end = match.span(match.lastindex or 0)
-    if _PLACEHOLDER.fullmatch(match.string, start, end):
-        return match[0]
-    return match.string[match.start() : start] + MASK + match.string[end : match.end()]

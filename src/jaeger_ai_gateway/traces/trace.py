@@ -11,6 +11,7 @@ from jaeger_ai_gateway.traces.span import Span
 
 T = TypeVar("T")
 
+_UNSTARTED_US = 10**15  # A span from 1970 until after 2001 was never given a start.
 _BY_START = attrgetter("start_us", "span_id")
 
 
@@ -115,7 +116,7 @@ class Trace:
 
 
 def _mend_times(spans: list[Span]) -> tuple[int, int]:
-    """Gives zero length to a span that ends before it starts, which Jaeger reports as a huge duration.
+    """Gives zero length to a span with no start, or that ends before it starts. Jaeger reports both as huge.
 
     Returns the first start and the last end.
     """
@@ -126,5 +127,7 @@ def _mend_times(spans: list[Span]) -> tuple[int, int]:
             continue
         if not 0 <= start <= end <= LATEST_US:
             span.start_us = span.end_us = start = end = start if 0 <= start <= LATEST_US else 0
+        elif start == 0 and end > _UNSTARTED_US:
+            span.start_us = start = end
         first, last = min(first, start), max(last, end)
     return first, last

@@ -11,7 +11,7 @@ from jaeger_ai_gateway.config.schema import Ai
 from jaeger_ai_gateway.observability.spans import outgoing_context
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.text import quoted
-from jaeger_ai_gateway.wire.jsonrpc import METHOD_NOT_FOUND, ConnectionLost, Handler, Peer, RpcError
+from jaeger_ai_gateway.wire.jsonrpc import ConnectionLost, Handler, MethodNotFound, Peer, RpcError
 from jaeger_ai_gateway.wire.websocket import ACP_VERSION, dial_websocket
 
 # For the agent to take in a cancellation and close its session, after the turn is over for everybody else.
@@ -120,7 +120,7 @@ async def probe_agent(config: Ai) -> str:
 
 class _Deaf:
     async def on_request(self, method: str, params: JsonObject) -> object:
-        raise RpcError(METHOD_NOT_FOUND, "Method not found")
+        raise MethodNotFound
 
     async def on_notification(self, method: str, params: JsonObject) -> None:
         pass

@@ -7,7 +7,7 @@ from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.turns.record import TurnRecord
 from jaeger_ai_gateway.turns.stream import Stream
 from jaeger_ai_gateway.turns.translation import Translator, merged_call
-from jaeger_ai_gateway.wire.jsonrpc import METHOD_NOT_FOUND, RpcError
+from jaeger_ai_gateway.wire.jsonrpc import MethodNotFound
 
 _log = structlog.get_logger()
 
@@ -33,7 +33,7 @@ class AgentHandler:
     async def on_request(self, method: str, params: JsonObject) -> object:
         if method != "session/request_permission":
             # The gateway declares no file system and no terminal, and has no extension methods.
-            raise RpcError(METHOD_NOT_FOUND, "Method not found")
+            raise MethodNotFound
         option = None if self._stream.is_closed else self._choose(params.get("toolCall"), params.get("options"))
         return {"outcome": {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}}
 

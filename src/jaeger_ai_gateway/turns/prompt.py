@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from jaeger_ai_gateway.parsing.json import JsonObject, to_json
+from jaeger_ai_gateway.parsing.json import JsonObject, json_size, to_json
 from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.turns.request import ChatRequest, Message
 
@@ -35,17 +35,16 @@ def _history(messages: Sequence[Message], tool_names: Mapping[str, str], room: i
     lines = []
     longest = room // 4
     for message in reversed(messages):
-        line = to_json(
-            _entry(message, tool_names, min(longest, _OLD_RESULT_LENGTH) if message.role == "tool" else longest)
-        )
+        length = min(longest, _OLD_RESULT_LENGTH) if message.role == "tool" else longest
+        if (size := json_size(message.content[:length])) > longest:  # A character may take six bytes.
+            length = min(length, len(message.content)) * longest // size
+        line = to_json(_entry(message, tool_names, length))
         room -= len(line.encode()) + 1
         if room < 0:
             break
         lines.append(line)
-    if not lines:
-        return ""
     left_out = f" ({len(messages) - len(lines)} earlier messages are left out)" if len(lines) < len(messages) else ""
-    return "\n".join([f"The conversation so far, oldest first{left_out}:", *reversed(lines)])
+    return "\n".join([f"The conversation so far, oldest first{left_out}:", *reversed(lines)]) if messages else ""
 
 
 def _entry(message: Message, tool_names: Mapping[str, str], max_length: int | None) -> JsonObject:

@@ -11,6 +11,10 @@ AGENT = "agent"
 BASE_URL = "base_url"
 
 
+def external_leg(server_name: str) -> str:
+    return f"external:{server_name}"
+
+
 class Leg(NamedTuple):
     state: Literal["ok", "failing", "off"]
     detail: str
@@ -19,7 +23,7 @@ class Leg(NamedTuple):
 
 class Health:
     def __init__(self) -> None:
-        self.legs: dict[str, Leg] = {}  # Also `external:NAME` for each external server.
+        self.legs: dict[str, Leg] = {}
         self.all_probed = trio.Event()
         self._base_url = BaseUrl()
         self._base_url_settled = trio.Event()

@@ -15,7 +15,7 @@ from jaeger_ai_gateway.parsing.addresses import without_secrets
 from jaeger_ai_gateway.parsing.json import JsonObject, parse_json
 from jaeger_ai_gateway.parsing.text import clipped, quoted
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
-from jaeger_ai_gateway.web.health import JAEGER, Leg
+from jaeger_ai_gateway.web.health import JAEGER, Leg, external_leg
 from jaeger_ai_gateway.web.identity import COOKIE, bearer_token
 from jaeger_ai_gateway.web.mcp import McpMounts
 from jaeger_ai_gateway.web.passing import Headers, end_to_end, pass_back, passed_on
@@ -90,7 +90,7 @@ async def _list(exchange: Exchange) -> Response:
             "detail": leg.detail,
         }
 
-    others = [entry(name, f"external:{name}") for name in exchange.generation.browser_pools.inspected]
+    others = [entry(name, external_leg(name)) for name in exchange.generation.browser_pools.inspected]
     return json_response({"gateways": [entry(OWN_SERVER_NAME, JAEGER), *others]})
 
 
@@ -115,5 +115,5 @@ def _described(exchange: Exchange) -> JsonObject:
         raise HttpError(400, "send one JSON-RPC message, not a batch")
     params = message.get("params")
     named = {"method": message.get("method"), "tool": params.get("name") if isinstance(params, dict) else None}
-    masked = {key: clipped(exchange.generation.masker.text(str(value)), 128) for key, value in named.items() if value}
+    masked = {key: exchange.generation.masker.text(clipped(str(value), 128)) for key, value in named.items() if value}
     return {"server": exchange.parameters["name"], **masked}

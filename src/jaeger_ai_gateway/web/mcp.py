@@ -11,7 +11,7 @@ from mcp_types import PARSE_ERROR
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from jaeger_ai_gateway.parsing.errors import InvalidInput
-from jaeger_ai_gateway.parsing.json import parse_json
+from jaeger_ai_gateway.parsing.json import parse_json, whole_characters
 from jaeger_ai_gateway.tools.mcp_server import build_mcp_server
 from jaeger_ai_gateway.tools.router import Route, Router
 from jaeger_ai_gateway.turns.offer import MCP_PATH
@@ -67,7 +67,7 @@ class McpMounts:
         wants_progress = b'"progressToken"' in exchange.body
         can_stream = "text/event-stream" in exchange.request.headers.get("accept", "")
         manager = self._streaming if wants_progress and can_stream else self._plain
-        unread = [exchange.body]
+        unread = [whole_characters(exchange.body)]
 
         async def replay() -> Message:
             return {"type": "http.request", "body": unread.pop()} if unread else await wait_forever()

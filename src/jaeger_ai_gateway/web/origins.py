@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from jaeger_ai_gateway.config.schema import Config, origin_of
-from jaeger_ai_gateway.parsing.addresses import host_of, is_loopback
+from jaeger_ai_gateway.config.schema import Config
+from jaeger_ai_gateway.parsing.addresses import host_of, is_loopback, origin_of
 from jaeger_ai_gateway.parsing.text import quoted
 from jaeger_ai_gateway.web.exchange import HttpError
 

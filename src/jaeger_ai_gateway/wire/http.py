@@ -19,14 +19,19 @@ class ResponseTooLarge(Exception):
     pass
 
 
-def http_client(url: str, tls: ssl.SSLContext | None = None, *, max_connections: int = 64) -> httpx2.AsyncClient:
-    """A pool for the server at `url`. It follows no redirects and has no timeouts: use a cancel scope."""
+def http_client(
+    url: str, tls: ssl.SSLContext | None = None, *, max_connections: int | None = None
+) -> httpx2.AsyncClient:
+    """A pool for the server at `url`. It follows no redirects and has no timeouts: use a cancel scope.
+
+    By default no request waits for a connection, where one caller's could hold up another's. Quotas bound them.
+    """
     is_local = is_loopback(urlsplit(url).hostname or "")
     return httpx2.AsyncClient(
         verify=tls or system_tls(),
         timeout=None,
         trust_env=False,
-        limits=httpx2.Limits(max_connections=max_connections, max_keepalive_connections=max_connections),
+        limits=httpx2.Limits(max_connections=max_connections, max_keepalive_connections=64),
         # A cookie set for one caller must not be sent for the next.
         cookies=http.cookiejar.CookieJar(http.cookiejar.DefaultCookiePolicy(allowed_domains=[])),
         # On loopback, compressing takes longer than sending.

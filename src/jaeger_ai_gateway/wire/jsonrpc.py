@@ -8,9 +8,9 @@ from typing import Any, NoReturn, Protocol
 import msgspec
 import trio
 
-from jaeger_ai_gateway.parsing.json import JsonObject, to_json
+from jaeger_ai_gateway.parsing.json import JsonObject, to_json, whole_characters
 
-METHOD_NOT_FOUND = -32601
+_METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 
@@ -29,6 +29,11 @@ class RpcError(Exception):
         super().__init__(message)
         self.code = code
         self.data = data
+
+
+class MethodNotFound(RpcError):
+    def __init__(self) -> None:
+        super().__init__(_METHOD_NOT_FOUND, "Method not found")
 
 
 class Frames(Protocol):
@@ -61,7 +66,7 @@ class _Message(msgspec.Struct):
     error: _Error | None = None
 
 
-_decode_message: Callable[[str], _Message] = msgspec.json.Decoder(_Message).decode
+_decode_message: Callable[[bytes], _Message] = msgspec.json.Decoder(_Message).decode
 
 
 class Peer:
@@ -109,7 +114,7 @@ class Peer:
             if frame.isspace() or not frame:
                 continue
             try:
-                message = _decode_message(frame)
+                message = _decode_message(whole_characters(frame.encode()))
             except (msgspec.DecodeError, RecursionError) as error:
                 raise ConnectionLost(f"it sent a frame that is not JSON-RPC ({error})") from error
             if message.method is None:

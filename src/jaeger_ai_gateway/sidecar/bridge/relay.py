@@ -16,7 +16,7 @@ from jaeger_ai_gateway.sidecar.errors import AgentError
 from jaeger_ai_gateway.sidecar.instructions import instructions
 from jaeger_ai_gateway.sidecar.requests import McpServer, http_servers, prompt_texts
 from jaeger_ai_gateway.wire.failures import first_error
-from jaeger_ai_gateway.wire.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, ConnectionLost, Frames, Peer, RpcError
+from jaeger_ai_gateway.wire.jsonrpc import INVALID_PARAMS, ConnectionLost, Frames, MethodNotFound, Peer, RpcError
 from jaeger_ai_gateway.wire.websocket import ACP_VERSION
 
 DEFAULT_MAX_PROCESSES = 4
@@ -83,7 +83,7 @@ class _FromGateway:
                 return await self._agent.request(method, prompt)
             case "session/new" | "session/prompt":
                 raise RpcError(INVALID_PARAMS, "a connection has exactly one session")
-        raise RpcError(METHOD_NOT_FOUND, "Method not found")
+        raise MethodNotFound
 
     async def on_notification(self, method: str, params: JsonObject) -> None:
         if method == "session/cancel" and self._agent:
@@ -124,7 +124,7 @@ class _FromAgent:
     async def on_request(self, method: str, params: JsonObject) -> object:
         if method == "session/request_permission" and self._gateway:
             return await self._gateway.request(method, params)
-        raise RpcError(METHOD_NOT_FOUND, "Method not found")
+        raise MethodNotFound
 
     async def on_notification(self, method: str, params: JsonObject) -> None:
         if method == "session/update" and self._gateway:

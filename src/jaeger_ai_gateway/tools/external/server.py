@@ -13,11 +13,12 @@ from jaeger_ai_gateway.config.external import ExternalServer
 from jaeger_ai_gateway.observability.spans import outgoing_context
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject, json_size
-from jaeger_ai_gateway.parsing.text import clipped, without_echoes
+from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.tools.external.credentials import GATEWAY_ITSELF, Credentials
 from jaeger_ai_gateway.tools.external.schema import structure_only
 from jaeger_ai_gateway.tools.external.sessions import SessionPool
 from jaeger_ai_gateway.tools.tool import Failure, Tool, ToolCall, ToolError, ToolResult
+from jaeger_ai_gateway.traces.masking import Masker
 from jaeger_ai_gateway.wire.http import ResponseTooLarge, http_client
 from jaeger_ai_gateway.wire.jsonrpc import ConnectionLost, RpcError
 from jaeger_ai_gateway.wire.mcp_client import STATELESS_REVISION, HttpRefusal, McpClient, result_text
@@ -28,11 +29,12 @@ _log = structlog.get_logger()
 
 
 class ExternalTools:
-    def __init__(self, name: str, config: ExternalServer) -> None:
+    def __init__(self, name: str, config: ExternalServer, masker: Masker) -> None:
         self.name = name
         self.config = config
         self.http = http_client(config.url, config.tls.context())
         self.tools: dict[str, Tool] = {}  # Replaced whole by each discovery, so a turn can pin it.
+        self._masker = masker
         self._credentials = Credentials(name, config)
         self._sessions = SessionPool(self._new_client)
         self._listing: list[JsonObject] = []
@@ -105,13 +107,13 @@ class ExternalTools:
             )
         if reply.get("resultType", "complete") != "complete":
             raise ToolError("tool_error", f"{self.name} asked for more input, which the gateway does not pass on.")
-        text = context.masker.text(without_echoes(result_text(reply), headers.values()))
+        text = self._masker.document(result_text(reply), hidden=headers.values())
         if reply.get("isError"):
             raise ToolError("tool_error", text)
         data = reply.get("structuredContent")
         if not isinstance(data, dict):
             return ToolResult(text)
-        return ToolResult(text, context.masker.tree(data, hidden=headers.values()))
+        return ToolResult(text, self._masker.tree(data, hidden=headers.values()))
 
     def _new_client(self, headers: Mapping[str, str]) -> McpClient:
         return McpClient(self.http, self.config.url, headers, max_reply_size=_MAX_LISTING_SIZE)
@@ -130,10 +132,9 @@ class ExternalTools:
             failure: Failure = "denied" if refusal.status in (401, 403) else "unavailable"
             raise ToolError(failure, f"{self.name} answered HTTP {refusal.status}.") from None
         except ConnectionLost as lost:
-            raise ToolError("unavailable", f"{self.name} is unavailable: {_safe(lost, headers)}.") from None
+            raise ToolError("unavailable", f"{self.name} is unavailable: {self._safe(lost, headers)}.") from None
         except RpcError as error:
-            raise ToolError("tool_error", f"{self.name} answered with an error: {_safe(error, headers)}") from None
+            raise ToolError("tool_error", f"{self.name} answered with an error: {self._safe(error, headers)}") from None
 
-
-def _safe(error: Exception, headers: Mapping[str, str]) -> str:
-    return clipped(without_echoes(str(error), headers.values()), 500)
+    def _safe(self, error: Exception, headers: Mapping[str, str]) -> str:
+        return clipped(self._masker.document(str(error), hidden=headers.values()), 500)

@@ -97,6 +97,11 @@ class SearchFilters:
         span_failed = None if error is None else parse_boolean(error)
         if self.with_errors and span_failed is False:
             raise InvalidInput('with_errors: true conflicts with attributes {"error": "false"}; drop one of them')
+        # These look like attributes in Jaeger's UI, but are fields of a span.
+        service = attributes.pop("service.name", self.service_name)
+        if self.service_name not in ("", service):
+            raise InvalidInput('service_name conflicts with attributes {"service.name": ...}; drop one of them')
+        kind, status = attributes.pop("span.kind", "").lower(), attributes.pop("otel.status_code", "").title()
         if self.duration_max and (self.duration_min or 0) > self.duration_max:
             raise InvalidInput("duration_min: must not be longer than duration_max")
         # Jaeger compares with the real value, so a search could confirm a guess at a masked one.
@@ -105,12 +110,14 @@ class SearchFilters:
                 raise InvalidInput(f"attributes: {quoted(key)} holds a secret, which is masked and cannot be searched")
         return TraceQuery(
             window=window_of(context.source, self.start_time_min, self.start_time_max),
-            service=self.service_name,
+            service=service,
             span_name=self.span_name,
             attributes=attributes,
             duration_min_us=self.duration_min or 0,
             duration_max_us=self.duration_max or 0,
             span_failed=span_failed,
+            span_kind=kind,
+            span_status=status,
         )
 
 

@@ -6,11 +6,12 @@ from jaeger_ai_gateway.analysis.summary import TraceSummary, summarize
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import format_instant
-from jaeger_ai_gateway.sources.search import search, search_by_outcome
+from jaeger_ai_gateway.sources.search import search, search_in_full
 from jaeger_ai_gateway.tools.telemetry.arguments import SearchFilters
 from jaeger_ai_gateway.tools.telemetry.budget import room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.notes import no_match_hint
+from jaeger_ai_gateway.tools.telemetry.samples import progress_between
 from jaeger_ai_gateway.tools.tool import ToolCall
 
 _DEFAULT_DEPTH = 10
@@ -31,8 +32,10 @@ async def search_traces(call: ToolCall, arguments: Arguments) -> JsonObject:
     default is the last hour. Durations: 250ms, 1.5s. attributes maps keys to exact values."""
     source, query = call.context.source, arguments.query(call.context)
     depth = min(arguments.search_depth or _DEFAULT_DEPTH, _MAX_DEPTH)
-    if arguments.with_errors or query.span_failed is not None:
-        traces, gap = await search_by_outcome(source, query, depth, with_errors=arguments.with_errors)
+    if arguments.with_errors or query != query.for_any_store():
+        traces, gap = await search_in_full(
+            source, query, depth, progress_between(call, 0, 1), with_errors=arguments.with_errors
+        )
         summaries = [summarize(trace) for trace in traces]
     else:
         summaries, gap = await search(source, source.find_summaries, query, depth)
@@ -47,14 +50,16 @@ async def search_traces(call: ToolCall, arguments: Arguments) -> JsonObject:
     hints = []
     if arguments.search_depth > _MAX_DEPTH:
         hints.append(f"search_depth was capped at {_MAX_DEPTH}.")
-    if not summaries:
+    if gap:
+        hints.append("This is not all: see error.")
+    elif not summaries:
         hints.append(await no_match_hint(source, query))
     elif len(rows) < len(summaries) or len(summaries) == depth:
         hints.append(f"These are the newest {len(rows)}; for older ones, set start_time_max to the last start_time.")
     is_shortened = any(len(row["services"]) < row["service_count"] for row in rows)
     if is_shortened:
         hints.append("Lists of services were shortened to fit; ask for fewer traces to see them whole.")
-    truncated = is_shortened or len(rows) < len(summaries) or len(summaries) == depth
+    truncated = bool(gap) or is_shortened or len(rows) < len(summaries) or len(summaries) == depth
     return {"traces": rows, **fields, "truncated": truncated, **({"hint": " ".join(hints)} if hints else {})}
 
 
