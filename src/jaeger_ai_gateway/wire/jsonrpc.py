@@ -10,7 +10,7 @@ import trio
 
 from jaeger_ai_gateway.parsing.json import JsonObject, to_json, whole_characters
 
-_METHOD_NOT_FOUND = -32601
+METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 
@@ -33,7 +33,7 @@ class RpcError(Exception):
 
 class MethodNotFound(RpcError):
     def __init__(self) -> None:
-        super().__init__(_METHOD_NOT_FOUND, "Method not found")
+        super().__init__(METHOD_NOT_FOUND, "Method not found")
 
 
 class Frames(Protocol):
