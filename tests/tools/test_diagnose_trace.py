@@ -138,3 +138,10 @@ def test_any_trace(rows, seed):
         for number, (parent, start, length, name, error) in enumerate(rows, 1)
     ]
     assert found(*spans) == found(*random.Random(seed).sample(spans, len(spans)))
+
+
+@pytest.mark.parametrize(("message", "origins"), [("NPE", [1, 2]), ("load: Redis: nil", [2]), ("HTTP 500", [2])])
+def test_own_error_after_handled_one(message, origins):
+    """A span that carried on from an error, and then fails in other words, is an origin itself."""
+    spans = span(1, error=message), span(2, 1, 1, 2, error="redis: nil"), span(3, 1, 3, 90)
+    assert found(*spans) == [("error_origin", number) for number in origins]

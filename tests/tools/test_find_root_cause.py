@@ -207,3 +207,24 @@ async def test_hotrod():
         async with running_gateway(jaeger={"url": jaeger.url}) as gateway:
             result = await gateway.call("find_root_cause", start_time=restart, baseline_start_time="-1h")
     assert ("frontend", "serialized") in named(result)
+
+
+@pytest.mark.parametrize(("message", "miss_at"), [("NPE in render", 1), (True, 1), ("NPE in render", 95)])
+async def test_routine_error(ask, message, miss_at):
+    """An error that is handled every day does not hide its caller's new failures, even if those say nothing."""
+
+    def request(_, second):
+        miss = span(2, 1, miss_at, miss_at + 1, service="cache", error=f"no key user:{second}00")
+        return [span(1, error=second >= 100 and second % 3 == 0 and message), miss, span(3, 1, 3, 90, service="db")]
+
+    assert named(await ask(history(request))) == [("shop", "errors")]
+
+
+async def test_new_error_beside_routine_one(ask):
+    """A call that always fails harmlessly is still blamed when it starts to fail in earnest."""
+
+    def request(_, second):
+        is_down = second >= 100 and second % 3 == 0
+        return [span(1, error=is_down), span(2, 1, 1, 2, service="cache", error="refused" if is_down else "nil")]
+
+    assert named(await ask(history(request))) == [("cache", "errors")]

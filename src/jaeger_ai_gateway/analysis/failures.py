@@ -1,10 +1,12 @@
 """Where the errors of a trace start, as opposed to the spans that pass them on."""
 
 import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
-from jaeger_ai_gateway.analysis.operations import call_of
+from jaeger_ai_gateway.analysis.operations import call_of, operation_of
 from jaeger_ai_gateway.analysis.own_time import own_times
 from jaeger_ai_gateway.parsing.times import SECOND_US
 from jaeger_ai_gateway.traces.span import Span
@@ -13,6 +15,11 @@ from jaeger_ai_gateway.traces.trace import Trace
 _TIMEOUT = re.compile(r"time[d ]*-?out|deadline|cancel", re.IGNORECASE)
 # One budget for a whole request: it runs out in whichever call happens to be last.
 _SHARED_DEADLINE = re.compile(r"deadline|cancel", re.IGNORECASE)
+# What a server says of any failure, whatever its cause.
+_BARE_STATUS = re.compile(r"\W*(?:(?:http|status|code|internal|server|error|unknown|\d{3})\b\W*)+", re.IGNORECASE)
+# Ids and durations differ from one occurrence to the next. Three digits may be a status.
+_NUMBER = re.compile(r"\b(?!\d{3}\b)[^\W\d]*\d\w*")
+_MESSAGE_KEYS = ("exception.message", "error.message", "error.object")
 _HTTP_STATUS_KEYS = ("http.response.status_code", "http.status_code")
 _STATUS_NAMES = {
     **{(key, "408"): "Request Timeout" for key in _HTTP_STATUS_KEYS},
@@ -22,6 +29,8 @@ _STATUS_NAMES = {
 }
 _MAX_MESSAGE_LENGTH = 500
 _NEARLY_ALL = 0.9
+# An error is routine if its caller gets over it this often, and in this share of the cases.
+_MIN_HANDLED, _MIN_HANDLED_SHARE = 3, 0.25
 
 
 class Failure(NamedTuple):
@@ -30,13 +39,14 @@ class Failure(NamedTuple):
     after: Span | None  # A sibling call that had failed before, of which this may be the consequence.
     is_retried: bool  # The same call succeeded later.
     overdue: Span | None  # If the origin gave up waiting, the span that used the time.
+    is_routine: bool  # Other requests show that its caller gets over it.
 
     @property
     def culprit(self) -> Span:
         return self.overdue or self.origin
 
 
-def failures(trace: Trace) -> list[Failure]:
+def failures(trace: Trace, is_routine: Callable[[Span], bool] = lambda _: False) -> list[Failure]:
     """In the order of the origins in `trace.spans`."""
     if not trace.errors:
         return []
@@ -44,35 +54,77 @@ def failures(trace: Trace) -> list[Failure]:
     reach: dict[Span, Span] = {}
     after: dict[Span, Span] = {}
     retried: set[Span] = set()
+    routine: set[Span] = set()
     for span in reversed(trace.spans):
         failed = [child for child in span.children if child in carried]
         if failed:
             recovered = _retried(span, failed)
             retried.update(carried[child] for child in recovered)
+            routine.update(carried[child] for child in failed if is_routine(child))
             failed = [child for child in failed if child not in recovered and blocks(span, child)]
+            failed = [child for child in failed if not is_routine(child)]
         if failed:
-            # A failure that the parent carried on from was handled, unless there is no other to explain its error.
             last_success = max((child.start_us for child in span.children if child not in carried), default=-1)
             final = [child for child in failed if child.end_us > last_success]
-            if final or span.is_error:
-                cause = min(final, key=lambda child: child.end_us) if final else failed[-1]
+            cause = min(final, key=lambda child: child.end_us, default=None)
+            if not cause and span.is_error:
+                cause = _late_cause(span, failed, carried)
+            if cause:
                 carried[span] = carried[cause]
                 after.update((carried[child], carried[cause]) for child in final if child is not cause)
         if span.is_error:
             reach[carried.setdefault(span, span)] = span
     return [
-        Failure(origin, top, after.get(origin), origin in retried, _overdue(trace, origin, top))
+        Failure(origin, top, after.get(origin), origin in retried, _overdue(trace, origin, top), origin in routine)
         for origin, top in reversed(reach.items())
     ]
+
+
+def failures_across(traces: Sequence[Trace]) -> list[list[Failure]]:
+    """For each trace. Together they show which errors are routine, such as a cache miss, and so explain no other."""
+    sorts: dict[Span, object] = {}
+    handled: Counter[object] = Counter()
+    for trace in traces:
+        for failure in trace.derived(failures):
+            span = failure.origin
+            while not failure.is_retried and (parent := trace.parent_of(span)) and span not in sorts:
+                sorts[span] = operation_of(parent), operation_of(span), _sort_of(failure.origin)
+                if span is failure.reach:
+                    handled[sorts[span]] += not parent.is_error
+                    break
+                span = parent
+    seen = Counter(sorts.values())
+    routine = {
+        span for span, sort in sorts.items() if handled[sort] >= max(_MIN_HANDLED, _MIN_HANDLED_SHARE * seen[sort])
+    }
+    return [failures(trace, routine.__contains__) if routine else trace.derived(failures) for trace in traces]
+
+
+def _sort_of(origin: Span) -> object:
+    return operation_of(origin), _NUMBER.sub("", error_message(origin))
+
+
+def _late_cause(span: Span, handled: list[Span], carried: dict[Span, Span]) -> Span | None:
+    """A failure that the span carried on from explains its error only if it repeats that one's words, or has none."""
+    own = [words.casefold() for words in _words(span) if not _BARE_STATUS.fullmatch(words)]
+    for child in reversed(handled):
+        theirs = [words.casefold() for each in {child, carried[child]} for words in _words(each)]
+        if not own or any(one in other or other in one for one in own for other in theirs):
+            return child
+    return None
+
+
+def _words(span: Span) -> list[str]:
+    parts: list[object] = [span.status_message()]
+    for source in (*(event.attributes for event in span.events()), span.attributes(_MESSAGE_KEYS)):
+        parts += (source.get(key) for key in _MESSAGE_KEYS)
+    return [str(part)[:_MAX_MESSAGE_LENGTH] for part in parts if part]
 
 
 def error_message(span: Span) -> str:
     """The status message, the exception and the status code, as far as the span has them."""
     attributes = span.attributes()
-    parts: list[object] = [span.status_message()]
-    for source in (*(event.attributes for event in span.events()), attributes):
-        parts += (source.get(key) for key in ("exception.message", "error.message", "error.object"))
-    parts.append(attributes.get("error.type"))
+    parts: list[object] = [*_words(span), attributes.get("error.type")]
     for key in (*_HTTP_STATUS_KEYS, "rpc.grpc.status_code"):
         if (code := str(attributes.get(key, "0"))) not in ("0", "200"):
             parts.append(f"status {code} {_STATUS_NAMES.get((key, code), '')}".strip())

@@ -2,25 +2,25 @@
 
 from collections.abc import Sequence
 
-from jaeger_ai_gateway.analysis.failures import error_message, failures
+from jaeger_ai_gateway.analysis.failures import error_message
 from jaeger_ai_gateway.analysis.operations import operation_of
 from jaeger_ai_gateway.analysis.root_cause.attributes import Distinction, worst_span
 from jaeger_ai_gateway.analysis.root_cause.changes import Change
 from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect
+from jaeger_ai_gateway.analysis.root_cause.visits import Visits
 from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.parsing.times import format_duration, format_instant
-from jaeger_ai_gateway.traces.trace import Trace
 
 _OTHERS_NAMED = 2
 
 
-def reason(traces: Sequence[Trace], split: int, suspect: Suspect, distinctions: Sequence[Distinction]) -> str:
+def reason(visits: Visits, split: int, suspect: Suspect, distinctions: Sequence[Distinction]) -> str:
     blame, *others = suspect.blames
     change = blame.change
     bad, baseline_bad = len(change.bad), len(change.baseline_bad)
-    since = f"since {format_instant(traces[change.split].start_us)}, " if change.split > split else ""
+    since = f"since {format_instant(visits.traces[change.split].start_us)}, " if change.split > split else ""
     sentences = [
-        f"{_what(traces, change)}: {since}{bad} of {bad + len(change.good)} requests are affected, "
+        f"{_what(visits, change)}: {since}{bad} of {bad + len(change.good)} requests are affected, "
         f"against {baseline_bad} of {baseline_bad + len(change.baseline)} before.",
         blame.remark,
     ]
@@ -29,7 +29,7 @@ def reason(traces: Sequence[Trace], split: int, suspect: Suspect, distinctions: 
         rest = f" and {len(more) - _OTHERS_NAMED} more" if len(more) > _OTHERS_NAMED else ""
         sentences.append(f"Likewise {', '.join(more[:_OTHERS_NAMED])}{rest}.")
     if second := next((each.change for each in others if each.change.signal.kind != change.signal.kind), None):
-        sentences.append(f"Besides: {_what(traces, second)}.")
+        sentences.append(f"Besides: {_what(visits, second)}.")
     if distinctions:
         key, value, service, bad_share, other_share, is_new = distinctions[0]
         sentences.append(
@@ -45,7 +45,7 @@ def _subject(change: Change) -> str:
     return f"{change.call.operation} to {other}" if other else str(change.call.operation)
 
 
-def _what(traces: Sequence[Trace], change: Change) -> str:
+def _what(visits: Visits, change: Change) -> str:
     signal = change.signal
     operation = change.call.operation
     percent = min(99, round(100 * change.rank))
@@ -71,13 +71,13 @@ def _what(traces: Sequence[Trace], change: Change) -> str:
                 f"it was {change.before:.3g} ({at})"
             )
         case "errors":
-            return _errors(traces, change)
+            return _errors(visits, change)
 
 
-def _errors(traces: Sequence[Trace], change: Change) -> str:
+def _errors(visits: Visits, change: Change) -> str:
     visit = change.bad[0]
     span = worst_span(change, visit)
-    failure = next(failure for failure in traces[visit.request].derived(failures) if failure.culprit is span)
+    failure = next(failure for failure in visits.failures[visit.request] if failure.culprit is span)
     message = error_message(failure.origin)
     saying = f" ({clipped(message, 150)!r})" if message else ""
     if failure.overdue:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Literal, NamedTuple
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
-from jaeger_ai_gateway.analysis.failures import failures
+from jaeger_ai_gateway.analysis.failures import Failure
 from jaeger_ai_gateway.analysis.operations import Call, Operation, operation_of
 from jaeger_ai_gateway.analysis.own_time import longest_sequence, own_time, unwrapped_time
 from jaeger_ai_gateway.analysis.quantiles import quantile, spread
@@ -103,8 +103,12 @@ def _sum(service: str, parts: list[Signal]) -> Signal:
 
 def _errors(visits: Visits) -> Iterator[Signal]:
     """By operation, since a call that fails may never reach its callee."""
-    culprits = {failure.culprit for trace in visits.traces for failure in trace.derived(failures) if not failure.after}
-    failing: dict[Operation, list[Visit]] = {operation: [] for operation in sorted(set(map(operation_of, culprits)))}
+    culprits: defaultdict[Operation, list[Failure]] = defaultdict(list)
+    for found in visits.failures:
+        for failure in found:
+            if not failure.after:
+                culprits[operation_of(failure.culprit)].append(failure)
+    failing: dict[Operation, list[Visit]] = {operation: [] for operation in sorted(culprits)}
     for call, seen in zip(visits.calls, visits.by_call, strict=True):
         if call.operation in failing:
             failing[call.operation] += seen
@@ -112,7 +116,21 @@ def _errors(visits: Visits) -> Iterator[Signal]:
         merged: dict[int, Visit] = {}
         for request, context, spans in sorted(seen, key=lambda visit: (visit.request, visit.spans[0].index)):
             merged.setdefault(request, Visit(request, context, [])).spans.extend(spans)
-        yield _signal("errors", Call(operation, None), [*merged.values()], lambda _, span: span in culprits, None)
+        for alike in _sorts(culprits[operation]):
+            yield _signal("errors", Call(operation, None), [*merged.values()], _is_among(alike), None)
+
+
+def _sorts(found: list[Failure]) -> Iterator[list[Failure]]:
+    """Everyday errors must not drown out others of the same operation."""
+    yield found
+    unusual = [failure for failure in found if not failure.is_routine]
+    if 0 < 2 * len(unusual) < len(found):
+        yield unusual
+
+
+def _is_among(found: list[Failure]) -> Measure:
+    spans = {failure.culprit for failure in found}
+    return lambda _, span: span in spans
 
 
 def _structure(visits: Visits, call: Call, seen: list[Visit]) -> Iterator[Signal]:

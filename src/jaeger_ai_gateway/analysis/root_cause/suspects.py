@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaeger_ai_gateway.analysis.failures import failures
 from jaeger_ai_gateway.analysis.root_cause.attributes import worst_span
 from jaeger_ai_gateway.analysis.root_cause.blame import Blame, assign_blame
 from jaeger_ai_gateway.analysis.root_cause.changes import Change, severity
@@ -77,7 +76,7 @@ def _severity(visits: Visits, change: Change) -> float:
 
 def _fails_request(visits: Visits, change: Change, visit: Visit) -> bool:
     trace, span = visits.traces[visit.request], worst_span(change, visit)
-    return any(failure.culprit is span and failure.reach is trace.root for failure in trace.derived(failures))
+    return any(failure.culprit is span and failure.reach is trace.root for failure in visits.failures[visit.request])
 
 
 def _is_routing(visits: Visits, change: Change) -> bool:

@@ -59,7 +59,7 @@ def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "")
         suspect = ranked.pop(0)
         comparison = Comparison(traces, suspect.blames[0].change)
         if not comparison.is_mix():
-            explained.append(_explain(traces, split, suspect, comparison.distinctions()))
+            explained.append(_explain(visits, split, suspect, comparison.distinctions()))
     known = set(visits.root_contexts[:split])
     comparable = sum(context in known for context in visits.root_contexts[split:])
     return Verdict(explained, len(explained) + len(ranked), split, comparable)
@@ -112,8 +112,8 @@ def _serves(traces: Sequence[Trace], suspect: Suspect, service: str) -> bool:
     return service in (span.service, blame.operation.service)
 
 
-def _explain(traces: Sequence[Trace], split: int, suspect: Suspect, marks: list[Distinction]) -> Explained:
-    blame = suspect.blames[0]
+def _explain(visits: Visits, split: int, suspect: Suspect, marks: list[Distinction]) -> Explained:
+    traces, blame = visits.traces, suspect.blames[0]
     change = blame.change
     # The middle ones, since the very worst may be an outlier with a cause of its own.
     middle = max(0, (len(change.bad) - _EXAMPLES) // 2)
@@ -124,7 +124,7 @@ def _explain(traces: Sequence[Trace], split: int, suspect: Suspect, marks: list[
         blame.operation,
         change.signal.kind,
         suspect.score,
-        reason(traces, split, suspect, marks),
+        reason(visits, split, suspect, marks),
         marks,
         [traces[visit.request].trace_id for visit in examples],
         alike[len(alike) // 2].trace_id if alike else "",

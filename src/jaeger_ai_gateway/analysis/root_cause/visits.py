@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaeger_ai_gateway.analysis.failures import failures_across
 from jaeger_ai_gateway.analysis.operations import Call, call_of, callee_of
 from jaeger_ai_gateway.analysis.quantiles import quantile
 from jaeger_ai_gateway.traces.span import Span
@@ -26,6 +27,7 @@ class Visit(NamedTuple):
 class Visits:
     def __init__(self, traces: Sequence[Trace]) -> None:
         self.traces = traces
+        self.failures = failures_across(traces)  # For each request.
         self.calls: list[Call] = []
         self.by_call: list[list[Visit]] = []  # In the order of `calls`.
         self.call_numbers: list[list[int]] = []  # For each request and span, its position in `calls`.
