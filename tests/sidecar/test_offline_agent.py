@@ -138,3 +138,13 @@ async def test_real_jaeger(jaeger):
             said = await answer(gateway, text)
             assert f"`book` in `ledger{suffix}`.**" in said
             assert f"{gateway.url}/trace/{trace_id_of(bad)}" in said
+
+
+async def test_silence(tmp_path):
+    """Whatever is asked about a service whose traces have stopped, that comes first, and once."""
+    documents = [otlp(request(), start_ns=(10**9 + 18 * n) * 10**9) for n in range(20)]
+    documents.append(otlp([span(1, service="other")], start_ns=(10**9 + 1500) * 10**9))
+    async with gateway_with(OFFLINE_AGENT, traces=[write_traces(tmp_path / "t.json", *documents)]) as gateway:
+        for text in "why is till slow?", "errors in till?", "what changed?", "till":
+            said = await answer(gateway, text)
+            assert said.startswith("**Traces have stopped coming.**") and said.count("No traces have come") == 1

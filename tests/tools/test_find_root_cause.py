@@ -228,3 +228,20 @@ async def test_new_error_beside_routine_one(ask):
         return [span(1, error=is_down), span(2, 1, 1, 2, service="cache", error="refused" if is_down else "nil")]
 
     assert named(await ask(history(request))) == [("cache", "errors")]
+
+
+@pytest.mark.parametrize("arguments", [{}, {"service_name": "shop"}, {"service_name": "shop", **SPLIT}])
+async def test_silence(ask, arguments):
+    """A service whose traces stop is not called unchanged, and the result says when they stopped."""
+    others = history(lambda *_: [span(1, service="other")], start=START + 1)
+    result = await ask([*history(lambda rng, _: order(rng), 90), *others], **arguments)
+    assert result["hint"].startswith(f"No traces have come from shop since {format_instant((START + 89) * 10**6)[:19]}")
+    assert "every 1s" in result["silence"] and "No change was found" not in result["hint"]
+
+
+async def test_bursts_are_no_silence(ask):
+    """Work that always pauses between its bursts has not stopped."""
+    bursts = [each for n in range(3) for each in history(lambda rng, _: order(rng), 40, START + 600 * n)]
+    assert "silence" not in await ask(bursts, end_time=format_instant((START + 9000) * 10**6))
+    later = history(lambda *_: [span(1, service="other")], 1, START + 1790)
+    assert "silence" not in await ask([*bursts, *later], service_name="shop")

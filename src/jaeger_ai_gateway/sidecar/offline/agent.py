@@ -36,7 +36,7 @@ async def _answer(texts: list[str], toolbox: Toolbox, chat: Chat) -> JsonObject:
         paragraphs = [str(failure)]
     if _ABILITIES not in paragraphs:
         paragraphs.append(_SIGNATURE)
-    await chat.say("\n\n".join(filter(None, map(str.strip, paragraphs))))
+    await chat.say("\n\n".join(filter(None, map(str.strip, [inquiry.alarm, *paragraphs]))))
     return {"stopReason": "end_turn"}
 
 

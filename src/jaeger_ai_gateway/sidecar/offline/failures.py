@@ -27,11 +27,11 @@ async def explain_errors(inquiry: Inquiry, question: Question) -> list[str]:
         for each in (await diagnose(inquiry, trace_id, question.service))["findings"]:
             if each["kind"] in _FAILURES:
                 origins.setdefault((each["service"], each["span_name"]), {}).setdefault(trace_id, each)
+    causes = await find_causes(inquiry, question)
+    news = {(each["service"], each["span_name"]): each for each in causes["suspects"] if each["kind"] == "errors"}
     if not origins:
         return _without_origins(question, commonest, newest, len(opened))
 
-    causes = await find_causes(inquiry, question)
-    news = {(each["service"], each["span_name"]): each for each in causes["suspects"] if each["kind"] == "errors"}
     # Errors that are new come before those that have always been there.
     ranked = sorted(origins, key=lambda named: (named not in news, -len(origins[named])))[:SUSPECTS_SHOWN]
     items, groups = [], []

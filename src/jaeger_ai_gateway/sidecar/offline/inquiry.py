@@ -15,6 +15,7 @@ class ToolFailed(Exception):
 class Inquiry:
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
+        self.alarm = ""  # Markdown that opens the answer, whatever was asked.
         self._link = ""  # With TRACE_ID in the id's place.
 
     def has(self, tool: str) -> bool:

@@ -17,9 +17,10 @@ _ROWS_SHOWN = 40
 async def explain_health(inquiry: Inquiry, question: Question) -> list[str]:
     """What changed; or else what fails; or else where the time goes."""
     statistics = await find_statistics(inquiry, question)
+    causes = await find_causes(inquiry, question)
     if not (groups := statistics["groups"]):
         return [f"I found no spans. {hint(statistics)}"]
-    if suspects := (await find_causes(inquiry, question))["suspects"]:
+    if suspects := causes["suspects"]:
         opening = await explain_suspects(inquiry, "The first suspect is", suspects)
     elif any(group["error_count"] for group in groups):
         return await explain_errors(inquiry, question)

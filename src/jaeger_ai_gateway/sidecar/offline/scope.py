@@ -2,6 +2,7 @@
 
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry
+from jaeger_ai_gateway.sidecar.offline.markdown import prose
 from jaeger_ai_gateway.sidecar.offline.question import Question
 
 
@@ -23,10 +24,12 @@ async def diagnose(inquiry: Inquiry, trace_id: str, service: str) -> JsonObject:
 async def find_causes(inquiry: Inquiry, question: Question) -> JsonObject:
     service = question.service
     causes = await inquiry.call("find_root_cause", service_name=service, start_time=question.since)
+    if silence := causes.get("silence", ""):
+        inquiry.alarm = f"**Traces have stopped coming.** {prose(silence)} What follows is about the traces that came."
     kept = [each for each in causes["suspects"] if not service or await _is_below(inquiry, each, service)]
     elsewhere = len(causes["suspects"]) > len(kept)
     hint = 'Other services on the same requests did change; ask "what changed?".' if elsewhere else causes.get("hint")
-    return {"suspects": kept, "hint": hint or ""}
+    return {"suspects": kept, "hint": (hint or "").removeprefix(silence).strip()}
 
 
 async def _is_below(inquiry: Inquiry, suspect: JsonObject, service: str) -> bool:

@@ -16,9 +16,9 @@ _NOT_SLOWDOWNS = ("errors", "missing_calls")
 
 async def explain_slowness(inquiry: Inquiry, question: Question) -> list[str]:
     statistics = await find_statistics(inquiry, question)
+    causes = await find_causes(inquiry, question)
     if not (groups := statistics["groups"]):
         return [f"I found no spans. {hint(statistics)}"]
-    causes = await find_causes(inquiry, question)
     # A change across many traces says more than the one slowest run, which may be a stray.
     if suspects := [each for each in causes["suspects"] if each["kind"] not in _NOT_SLOWDOWNS]:
         opening = await explain_suspects(inquiry, "The slowdown starts at", suspects)

@@ -4,10 +4,11 @@ import attrs
 
 from jaeger_ai_gateway.analysis.query import TraceQuery, Window
 from jaeger_ai_gateway.analysis.root_cause.settling import settled
+from jaeger_ai_gateway.analysis.root_cause.silence import Silence, silences
 from jaeger_ai_gateway.analysis.root_cause.verdict import Explained, find_suspects
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject
-from jaeger_ai_gateway.parsing.times import HOUR_US, SECOND_US, format_instant, now_us
+from jaeger_ai_gateway.parsing.times import HOUR_US, SECOND_US, format_duration, format_instant, now_us
 from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.sources.sampling import Sample, SampleSize, oldest_first, sample_traces
 from jaeger_ai_gateway.tools.telemetry.arguments import Instant, Name, window_of
@@ -29,6 +30,7 @@ _WIDEST_BASELINE_US = 24 * HOUR_US
 _HALF_SIZE = SampleSize(SAMPLE_SIZE.traces // 2, SAMPLE_SIZE.spans // 2)
 # With fewer traces on a side, next to nothing can be told from chance; below the second figure, only a gross change.
 _MIN_TRACES, _FEW_TRACES = 3, 20
+_SILENCES_NAMED = 3
 
 
 @attrs.frozen(kw_only=True)
@@ -50,7 +52,7 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Start here for "why is it slow or failing?". Compares a window with a baseline (by default the window before)
     and ranks the operations where a new delay, error or extra call starts, with the version, host or customer behind
     it. With no times it searches the last two hours for the onset. service_name keeps to requests that touch that
-    service. No suspects means that nothing changed."""
+    service. It also says if traces stopped coming."""
     window, baseline_window = _windows(call, arguments)
     service, hints = arguments.service_name, []
     if baseline_window:
@@ -79,7 +81,9 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
         baseline, incident = _parted(incident, verdict.split)
         if verdict.suspects:
             hints.append(f"The change began at about {format_instant(incident.window.start_us)}.")
+    silence = await _silence(call, service, baseline, incident)
     fields = {
+        **({"silence": silence} if silence else {}),
         "incident": sample_fields(*incident),
         "baseline": sample_fields(*baseline),
         **call.context.trace_link("TRACE_ID"),
@@ -88,11 +92,12 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
     if baseline.sample.traces and (unlike := len(traces) - verdict.split - verdict.comparable_count):
         hints.append(f"{unlike} requests are of kinds that the baseline lacks, and were not compared.")
     if not rows:
-        hints.append(await _no_suspect_hint(call, service, incident, baseline, was_searched=split is None))
+        nothing = await _no_suspect_hint(call, service, incident, baseline, was_searched=split is None)
+        hints.append("The traces before that show no change." if silence and incident.sample.traces else nothing)
     elif len(rows) < verdict.suspect_count:
         hints.append(f"{verdict.suspect_count - len(rows)} weaker suspects were left out; set service_name to narrow.")
     closing = {"total_count": verdict.suspect_count, "truncated": len(rows) < verdict.suspect_count}
-    return {"suspects": rows, **fields, **closing, **hint_field(*hints)}
+    return {"suspects": rows, **fields, **closing, **hint_field(silence, *hints)}
 
 
 def _windows(call: ToolCall, arguments: Arguments) -> tuple[Window, Window | None]:
@@ -146,6 +151,29 @@ def _parted(period: _Period, split: int) -> tuple[_Period, _Period]:
     onset = min(max(start, traces[split].start_us), end) if traces else (start + end) // 2
     before = _Period(Window(start, max(start, onset - 1)), Sample(traces[:split], coverage))
     return before, _Period(Window(onset, end), Sample(traces[split:], coverage))
+
+
+async def _silence(call: ToolCall, service: str, baseline: _Period, incident: _Period) -> str:
+    """Empty unless traces stopped coming before the end of the window."""
+    adjoins = abs(incident.window.start_us - baseline.window.end_us) <= SECOND_US
+    samples = [baseline.sample, incident.sample] if adjoins else [incident.sample]
+    traces = [trace for sample in samples for trace in sample.traces]
+    extent = call.context.source.extent
+    until = min(incident.window.end_us, extent.end_us if extent else now_us())
+    is_sample = any(sample.coverage == "part" for sample in samples)
+    found = await compute(count_spans(traces), silences, traces, until, service, is_sample)
+    if not found:
+        return ""
+    more = f" So it is with {len(found) - _SILENCES_NAMED} more." if len(found) > _SILENCES_NAMED else ""
+    told = " ".join(_silence_sentence(each, until) for each in found[:_SILENCES_NAMED])
+    return f"{told}{more} A service may be down, get no requests, or fail to export its spans."
+
+
+def _silence_sentence(silence: Silence, until_us: int) -> str:
+    service, since, gap = silence
+    source = f" from {short(service)}" if service else ""
+    usual = f", where one came every {format_duration(gap)}" if gap else ""
+    return f"No traces have come{source} since {format_instant(since)}, for {format_duration(until_us - since)}{usual}."
 
 
 async def _no_suspect_hint(
