@@ -148,3 +148,12 @@ async def test_silence(tmp_path):
         for text in "why is till slow?", "errors in till?", "what changed?", "till":
             said = await answer(gateway, text)
             assert said.startswith("**Traces have stopped coming.**") and said.count("No traces have come") == 1
+
+
+async def test_http_codes(tmp_path):
+    """New HTTP error codes are errors, though no span has that status."""
+    spans = [request(attributes={"http.status_code": 200 if n < 30 else 429}) for n in range(60)]
+    documents = [otlp(each, start_ns=(10**9 + n) * 10**9) for n, each in enumerate(spans)]
+    async with gateway_with(OFFLINE_AGENT, traces=[write_traces(tmp_path / "t.json", *documents)]) as gateway:
+        said = await answer(gateway, "errors in till?")
+    assert said.startswith("**The errors start at `book` in `ledger`.**") and "status 429" in said

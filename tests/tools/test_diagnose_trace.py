@@ -145,3 +145,19 @@ def test_own_error_after_handled_one(message, origins):
     """A span that carried on from an error, and then fails in other words, is an origin itself."""
     spans = span(1, error=message), span(2, 1, 1, 2, error="redis: nil"), span(3, 1, 3, 90)
     assert found(*spans) == [("error_origin", number) for number in origins]
+
+
+@pytest.mark.parametrize(("key", "code"), [("http.status_code", "503"), ("http.response.status_code", 429)])
+def test_http_code(key, code):
+    """An HTTP error code is a failure without an Error status too, and is followed down to where it starts."""
+    root, call = span(1, kind="server", attributes={key: 500}), span(2, 1, 1, 90, kind="client", attributes={key: code})
+    (finding,) = findings(trace_of([root, call]))
+    assert finding.span.name == "op2" and f"status {code}" in finding.evidence and "request failed" in finding.evidence
+    assert found(root, call, span(3, 2, 2, 89, service="far", attributes={key: code})) == [("error_origin", 3)]
+    assert found(span(1, attributes={key: 304})) == []
+
+
+def test_own_error_after_not_found():
+    """A 404 that no span calls an error does not explain an exception."""
+    missing = span(2, 1, 1, 50, service="far", kind="server", attributes={"http.status_code": 404})
+    assert found(span(1, error="NPE"), missing) == [("error_origin", 1), ("error_origin", 2)]

@@ -245,3 +245,15 @@ async def test_bursts_are_no_silence(ask):
     assert "silence" not in await ask(bursts, end_time=format_instant((START + 9000) * 10**6))
     later = history(lambda *_: [span(1, service="other")], 1, START + 1790)
     assert "silence" not in await ask([*bursts, *later], service_name="shop")
+
+
+@pytest.mark.parametrize("code", [401, 429, 500])
+async def test_http_code(ask, code):
+    """A new HTTP error code is found without an Error status, and among many everyday 404s."""
+
+    def request(rng, second):
+        status = 404 if second % 2 else code if second >= 100 and second % 6 == 0 else 200
+        return order(rng, pays=status == 200, attributes={"http.response.status_code": status})
+
+    result = await ask(history(request), **SPLIT)
+    assert named(result) == [("shop", "errors")] and f"status {code}" in result["suspects"][0]["reason"]

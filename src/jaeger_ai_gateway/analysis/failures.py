@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.operations import call_of, operation_of
+from jaeger_ai_gateway.analysis.outcomes import HTTP_STATUS_KEYS, failed_spans
 from jaeger_ai_gateway.analysis.own_time import own_times
 from jaeger_ai_gateway.parsing.times import SECOND_US
 from jaeger_ai_gateway.traces.span import Span
@@ -20,15 +21,16 @@ _BARE_STATUS = re.compile(r"\W*(?:(?:http|status|code|internal|server|error|unkn
 # Ids and durations differ from one occurrence to the next. Three digits may be a status.
 _NUMBER = re.compile(r"\b(?!\d{3}\b)[^\W\d]*\d\w*")
 _MESSAGE_KEYS = ("exception.message", "error.message", "error.object")
-_HTTP_STATUS_KEYS = ("http.response.status_code", "http.status_code")
 _STATUS_NAMES = {
-    **{(key, "408"): "Request Timeout" for key in _HTTP_STATUS_KEYS},
-    **{(key, "504"): "Gateway Timeout" for key in _HTTP_STATUS_KEYS},
+    **{(key, "408"): "Request Timeout" for key in HTTP_STATUS_KEYS},
+    **{(key, "504"): "Gateway Timeout" for key in HTTP_STATUS_KEYS},
     ("rpc.grpc.status_code", "1"): "CANCELLED",
     ("rpc.grpc.status_code", "4"): "DEADLINE_EXCEEDED",
 }
 _MAX_MESSAGE_LENGTH = 500
 _NEARLY_ALL = 0.9
+# The server turned the request down. With 408 and 499, somebody stopped waiting.
+_REFUSALS = frozenset(range(400, 499)) - {408}
 # An error is routine if its caller gets over it this often, and in this share of the cases.
 _MIN_HANDLED, _MIN_HANDLED_SHARE = 3, 0.25
 
@@ -40,6 +42,7 @@ class Failure(NamedTuple):
     is_retried: bool  # The same call succeeded later.
     overdue: Span | None  # If the origin gave up waiting, the span that used the time.
     is_routine: bool  # Other requests show that its caller gets over it.
+    code: int  # The origin's HTTP status code, if only that shows the failure.
 
     @property
     def culprit(self) -> Span:
@@ -48,7 +51,8 @@ class Failure(NamedTuple):
 
 def failures(trace: Trace, is_routine: Callable[[Span], bool] = lambda _: False) -> list[Failure]:
     """In the order of the origins in `trace.spans`."""
-    if not trace.errors:
+    codes = trace.derived(failed_spans)
+    if not codes:
         return []
     carried: dict[Span, Span] = {}  # The origin of the failure with which a span ends.
     reach: dict[Span, Span] = {}
@@ -66,16 +70,27 @@ def failures(trace: Trace, is_routine: Callable[[Span], bool] = lambda _: False)
         if failed:
             last_success = max((child.start_us for child in span.children if child not in carried), default=-1)
             final = [child for child in failed if child.end_us > last_success]
+            if span.kind != "client" and span.is_error:
+                # A 404 is often an answer like any other.
+                final = [child for child in final if child.is_error or codes[carried[child]] not in _REFUSALS]
             cause = min(final, key=lambda child: child.end_us, default=None)
-            if not cause and span.is_error:
+            if not cause and span in codes:
                 cause = _late_cause(span, failed, carried)
             if cause:
                 carried[span] = carried[cause]
                 after.update((carried[child], carried[cause]) for child in final if child is not cause)
-        if span.is_error:
+        if span in codes:
             reach[carried.setdefault(span, span)] = span
     return [
-        Failure(origin, top, after.get(origin), origin in retried, _overdue(trace, origin, top), origin in routine)
+        Failure(
+            origin,
+            top,
+            after.get(origin),
+            origin in retried,
+            _overdue(trace, origin, top),
+            origin in routine,
+            codes[origin],
+        )
         for origin, top in reversed(reach.items())
     ]
 
@@ -90,7 +105,7 @@ def failures_across(traces: Sequence[Trace]) -> list[list[Failure]]:
             while not failure.is_retried and (parent := trace.parent_of(span)) and span not in sorts:
                 sorts[span] = operation_of(parent), operation_of(span), _sort_of(failure.origin)
                 if span is failure.reach:
-                    handled[sorts[span]] += not parent.is_error
+                    handled[sorts[span]] += parent not in trace.derived(failed_spans)
                     break
                 span = parent
     seen = Counter(sorts.values())
@@ -125,7 +140,7 @@ def error_message(span: Span) -> str:
     """The status message, the exception and the status code, as far as the span has them."""
     attributes = span.attributes()
     parts: list[object] = [*_words(span), attributes.get("error.type")]
-    for key in (*_HTTP_STATUS_KEYS, "rpc.grpc.status_code"):
+    for key in (*HTTP_STATUS_KEYS, "rpc.grpc.status_code"):
         if (code := str(attributes.get(key, "0"))) not in ("0", "200"):
             parts.append(f"status {code} {_STATUS_NAMES.get((key, code), '')}".strip())
     return "; ".join(dict.fromkeys(str(part)[:_MAX_MESSAGE_LENGTH] for part in parts if part))
@@ -138,7 +153,7 @@ def _retried(parent: Span, failed: list[Span]) -> set[Span]:
 
 
 def _overdue(trace: Trace, origin: Span, reach: Span) -> Span | None:
-    if not origin.children and reach is origin:
+    if (not origin.children and reach is origin) or trace.derived(failed_spans)[origin] in _REFUSALS:
         return None
     own = trace.derived(own_times)
     message = error_message(origin)

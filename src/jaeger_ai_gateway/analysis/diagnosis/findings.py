@@ -10,6 +10,7 @@ from jaeger_ai_gateway.analysis.diagnosis.errors import error_findings
 from jaeger_ai_gateway.analysis.diagnosis.finding import Finding, FindingKind
 from jaeger_ai_gateway.analysis.diagnosis.repeats import repeat_findings
 from jaeger_ai_gateway.analysis.operations import Call, call_of
+from jaeger_ai_gateway.analysis.outcomes import failed_spans
 from jaeger_ai_gateway.parsing.times import format_duration
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -22,10 +23,11 @@ def findings(trace: Trace) -> list[Finding]:
     overdue = {finding.span for finding in errors if finding.kind == "timeout"}
     delays = (finding for finding in delay_findings(trace) if finding.span not in overdue)
     others = _merged(trace, chain(repeat_findings(trace), delays, defect_findings(trace)))
+    has_failed = trace.root in trace.derived(failed_spans)
 
     def rank(finding: Finding) -> tuple[int, int, int]:
         # No call takes more from a request than its whole duration, which is what a fatal error does.
-        impact = min(finding.impact_us, trace.root.duration_us) if trace.root.is_error else finding.impact_us
+        impact = min(finding.impact_us, trace.root.duration_us) if has_failed else finding.impact_us
         return -impact, _KINDS.index(finding.kind), finding.span.index
 
     return sorted([*errors, *others], key=rank)

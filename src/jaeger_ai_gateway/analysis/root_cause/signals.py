@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.failures import Failure
 from jaeger_ai_gateway.analysis.operations import Call, Operation, operation_of
+from jaeger_ai_gateway.analysis.outcomes import failed_spans
 from jaeger_ai_gateway.analysis.own_time import longest_sequence, own_time, unwrapped_time
 from jaeger_ai_gateway.analysis.quantiles import quantile, spread
 from jaeger_ai_gateway.analysis.root_cause.visits import Visit, Visits
@@ -121,11 +122,15 @@ def _errors(visits: Visits) -> Iterator[Signal]:
 
 
 def _sorts(found: list[Failure]) -> Iterator[list[Failure]]:
-    """Everyday errors must not drown out others of the same operation."""
-    yield found
-    unusual = [failure for failure in found if not failure.is_routine]
-    if 0 < 2 * len(unusual) < len(found):
-        yield unusual
+    """Everyday errors, such as a cache miss or a 404, must not drown out others of the same operation."""
+    by_code: defaultdict[int, list[Failure]] = defaultdict(list)
+    for failure in found:
+        by_code[failure.code].append(failure)
+    for alike in by_code.values():
+        yield alike
+        unusual = [failure for failure in alike if not failure.is_routine]
+        if 0 < 2 * len(unusual) < len(alike):
+            yield unusual
 
 
 def _is_among(found: list[Failure]) -> Measure:
@@ -135,7 +140,7 @@ def _is_among(found: list[Failure]) -> Measure:
 
 def _structure(visits: Visits, call: Call, seen: list[Visit]) -> Iterator[Signal]:
     """Which calls a span makes, how often, and whether side by side. Errors explain such changes by themselves."""
-    sound = [visit for visit in seen if not (visits.traces[visit.request].errors and _has_failed(visit.spans))]
+    sound = [visit for visit in seen if not (visits.failures[visit.request] and _has_failed(visits, visit))]
     if len(sound) < _MIN_VISITS:
         return
     shapes: dict[Span, _Shape] = {}
@@ -180,8 +185,9 @@ def _counts(visits: Visits, call: Call, sound: list[Visit], shapes: dict[Span, _
                 yield signal("new_calls", number, {shape: count > 0 for shape, count in made.items()}, None)
 
 
-def _has_failed(spans: list[Span]) -> bool:
-    return any(span.is_error or (span.children and span.children[-1].is_error) for span in spans)
+def _has_failed(visits: Visits, visit: Visit) -> bool:
+    failed = visits.traces[visit.request].derived(failed_spans)
+    return any(span in failed or (span.children and span.children[-1] in failed) for span in visit.spans)
 
 
 def _typical_duration(spans: Iterable[Span]) -> int:

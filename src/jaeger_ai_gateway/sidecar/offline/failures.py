@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jaeger_ai_gateway.parsing.json import JsonObject
-from jaeger_ai_gateway.sidecar.offline.changes import SUSPECTS_SHOWN, suspect_item
+from jaeger_ai_gateway.sidecar.offline.changes import SUSPECTS_SHOWN, explain_suspects, suspect_item
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry
 from jaeger_ai_gateway.sidecar.offline.markdown import code, numbered, prose
 from jaeger_ai_gateway.sidecar.offline.phrases import operation, statistics_list
@@ -29,6 +29,8 @@ async def explain_errors(inquiry: Inquiry, question: Question) -> list[str]:
                 origins.setdefault((each["service"], each["span_name"]), {}).setdefault(trace_id, each)
     causes = await find_causes(inquiry, question)
     news = {(each["service"], each["span_name"]): each for each in causes["suspects"] if each["kind"] == "errors"}
+    if news and not origins:  # An HTTP error code need not come with an Error status.
+        return await explain_suspects(inquiry, "The errors start at", [*news.values()])
     if not origins:
         return _without_origins(question, commonest, newest, len(opened))
 
