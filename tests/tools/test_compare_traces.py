@@ -54,3 +54,17 @@ async def test_same(compare):
     """Jitter is no change, and the result says so."""
     result = await compare([span(1), span(2, 1, 0, 50)], [span(1, None, 0, 104), span(2, 1, 0, 53)])
     assert result["changes"] == [] and "same calls" in result["hint"]
+
+
+async def test_different_calls_serialized(compare):
+    """Different calls that no longer overlap are one change, at their caller. One that is only slower is not that."""
+    before = [span(1), span(2, 1, 1, 41), span(3, 1, 1, 41)]
+    serial = [span(1, None, 0, 140), span(2, 1, 1, 41), span(3, 1, 41, 81)]
+    slower = [span(1, None, 0, 140), span(2, 1, 1, 41), span(3, 1, 1, 81)]
+    assert changes(await compare(before, serial)) == [("serialized", "op1", 40)]
+    assert changes(await compare(before, slower)) == [("slower", "op3", 40)]
+
+
+async def test_unexplained_difference(compare):
+    """Traces of different lengths are not called alike, even if no call stands out."""
+    assert "takes 120ms and its baseline 100ms" in (await compare([span(1)], [span(1, end=120)]))["hint"]

@@ -3,11 +3,13 @@
 Spans are matched by their path of operations from the root, since ids differ and siblings change places.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import attrs
 
+from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.failures import failures
 from jaeger_ai_gateway.analysis.operations import Call, call_of
 from jaeger_ai_gateway.analysis.own_time import busy_time, longest_sequence, own_times
@@ -29,6 +31,7 @@ class Place:
     parent: "Place | None"
     spans: tuple[list[Span], list[Span]] = attrs.field(factory=lambda: ([], []))
     own_times: list[int] = attrs.field(factory=lambda: [0, 0])
+    children: list["Place"] = attrs.field(factory=list)
     origins: tuple[list[Span], list[Span]] = attrs.field(factory=lambda: ([], []))
 
 
@@ -45,6 +48,13 @@ def differences(baseline: Trace, trace: Trace) -> list[Difference]:
         _place_spans(each, side, places)
     least = _MIN_SHARE * max(each.end_us - each.start_us for each in (baseline, trace))
     found = [difference for place in places.values() for difference in _at(place, least)]
+    told: Counter[Place | None] = Counter()
+    for kind, place, delta_us in found:
+        told[place.parent] += delta_us if kind == "serialized" else 0
+    for place in places.values():
+        lost, one_call = _overlap_lost(place)
+        if lost - told[place] >= max(1, least, one_call / 2):
+            found.append(Difference("serialized", place, lost - told[place]))
     return sorted(found, key=lambda difference: (difference.kind != "failing", -abs(difference.delta_us)))
 
 
@@ -53,7 +63,10 @@ def _place_spans(trace: Trace, side: int, places: dict[tuple[Place | None, Call]
     for span, own in zip(trace.spans, trace.derived(own_times), strict=True):
         parent = trace.parent_of(span)
         key = placed[parent.index] if parent else None, call_of(span, parent)
-        place = places.get(key) or places.setdefault(key, Place(key[1], key[0]))
+        if not (place := places.get(key)):
+            place = places[key] = Place(key[1], key[0])
+            if place.parent:
+                place.parent.children.append(place)
         place.spans[side].append(span)
         place.own_times[side] += own
         placed.append(place)
@@ -87,3 +100,24 @@ def _at(place: Place, least: float) -> Iterator[Difference]:
         lost = busy_time(after) - busy_time(before)
         if lost >= least and longest_sequence(after) >= 2 * longest_sequence(before):
             yield Difference("serialized", place, lost)
+
+
+def _overlap_lost(place: Place) -> tuple[int, int]:
+    """The time lost since the calls that both traces make here run less side by side, and the shortest of them."""
+    shared = [child for child in place.children if len(child.spans[0]) == len(child.spans[1])]
+    if not shared or len(place.spans[0]) != len(place.spans[1]):
+        return 0, 0
+    busy, overlap, sequence = [0, 0], [0, 0], [0, 0]
+    for side, parents in enumerate(place.spans):
+        matched = {span for child in shared for span in child.spans[side]}
+        for parent in parents:
+            calls = [child for child in parent.children if child in matched and blocks(parent, child)]
+            time = busy_time(calls)
+            busy[side] += time
+            overlap[side] += sum(call.duration_us for call in calls) - time
+            sequence[side] += longest_sequence(calls)
+    if sequence[1] <= sequence[0]:
+        return 0, 0
+    # Calls that became quicker lose overlap too, and slower ones add busy time. Only waiting in turn does both.
+    shortest = min(span.duration_us for child in shared for span in child.spans[1])
+    return min(busy[1] - busy[0], overlap[0] - overlap[1]), shortest

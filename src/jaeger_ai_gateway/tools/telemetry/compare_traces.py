@@ -5,6 +5,7 @@ from jaeger_ai_gateway.analysis.failures import error_message
 from jaeger_ai_gateway.analysis.operations import operation_of
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
+from jaeger_ai_gateway.parsing.times import format_duration
 from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.sources.source import SourceError
@@ -18,6 +19,7 @@ from jaeger_ai_gateway.tools.tool import ToolCall, ToolContext
 from jaeger_ai_gateway.traces.trace import Trace
 
 _CHANGES_PER_PAGE = 20
+_ABOUT_THE_SAME = 1.1
 
 
 @attrs.frozen(kw_only=True)
@@ -48,8 +50,18 @@ def _describe(context: ToolContext, baseline: Trace, trace: Trace, offset: int) 
     if operation_of(trace.root) != operation_of(baseline.root):
         hints.append("The roots are different operations, so nothing matches; pick a baseline of the same request.")
     if not found:
-        hints.append("The traces make the same calls in about the same time.")
+        hints.append(_no_change_hint(baseline, trace))
     return {**fields, "changes": rows, "total_count": len(found), **closing, **hint_field(*hints)}
+
+
+def _no_change_hint(baseline: Trace, trace: Trace) -> str:
+    before, after = (each.end_us - each.start_us for each in (baseline, trace))
+    if max(before, after) <= _ABOUT_THE_SAME * min(before, after):
+        return "The traces make the same calls in about the same time."
+    return (
+        f"The trace takes {format_duration(after)} and its baseline {format_duration(before)}, but no one call differs "
+        "enough to list. Compare their get_critical_path."
+    )
 
 
 def _totals(context: ToolContext, trace: Trace) -> JsonObject:
