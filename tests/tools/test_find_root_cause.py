@@ -257,3 +257,12 @@ async def test_http_code(ask, code):
 
     result = await ask(history(request), **SPLIT)
     assert named(result) == [("shop", "errors")] and f"status {code}" in result["suspects"][0]["reason"]
+
+
+@pytest.mark.parametrize(("bad", "has_ended"), [(range(100, 150), True), (range(100, 195, 7), False)])
+async def test_ended(ask, bad, has_ended):
+    """A suspect says when it was last seen, and is called over only if the calm since is no matter of chance."""
+    result = await ask(history(lambda rng, second: order(rng, work=200 if second in bad else 20)))
+    (suspect,) = result["suspects"]
+    assert suspect["last_seen"][:19] == format_instant((START + bad[-1]) * 10**6)[:19]
+    assert ("none of the 50 requests since" in suspect["reason"]) == ("last seen" in result["hint"]) == has_ended

@@ -6,6 +6,7 @@ from jaeger_ai_gateway.analysis.failures import error_message
 from jaeger_ai_gateway.analysis.operations import operation_of
 from jaeger_ai_gateway.analysis.root_cause.attributes import Distinction, worst_span
 from jaeger_ai_gateway.analysis.root_cause.changes import Change
+from jaeger_ai_gateway.analysis.root_cause.course import Course
 from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect
 from jaeger_ai_gateway.analysis.root_cause.visits import Visits
 from jaeger_ai_gateway.parsing.text import clipped
@@ -14,7 +15,7 @@ from jaeger_ai_gateway.parsing.times import format_duration, format_instant
 _OTHERS_NAMED = 2
 
 
-def reason(visits: Visits, split: int, suspect: Suspect, distinctions: Sequence[Distinction]) -> str:
+def reason(visits: Visits, split: int, suspect: Suspect, course: Course, distinctions: Sequence[Distinction]) -> str:
     blame, *others = suspect.blames
     change = blame.change
     bad, baseline_bad = len(change.bad), len(change.baseline_bad)
@@ -22,6 +23,7 @@ def reason(visits: Visits, split: int, suspect: Suspect, distinctions: Sequence[
     sentences = [
         f"{_what(visits, change)}: {since}{bad} of {bad + len(change.good)} requests are affected, "
         f"against {baseline_bad} of {baseline_bad + len(change.baseline)} before.",
+        _ending(course),
         blame.remark,
     ]
     alike = (_subject(each.change) for each in others if each.change.signal.kind == change.signal.kind)
@@ -37,6 +39,16 @@ def reason(visits: Visits, split: int, suspect: Suspect, distinctions: Sequence[
             f"{clipped(service, 80)}{', which is new' if is_new else ''}, and {other_share:.0%} of the others."
         )
     return " ".join(filter(None, sentences))
+
+
+def _ending(course: Course) -> str:
+    last_seen_us, later, later_bad = course
+    if not later:
+        return ""
+    return (
+        f"It seems to have ended: it was last seen at {format_instant(last_seen_us)}, and {later_bad or 'none'} of the "
+        f"{later} requests since look like it."
+    )
 
 
 def _subject(change: Change) -> str:

@@ -1,12 +1,12 @@
 """From traces to ranked, explained suspects."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.operations import Operation
 from jaeger_ai_gateway.analysis.root_cause.attributes import Comparison, Distinction, worst_span
-from jaeger_ai_gateway.analysis.root_cause.changes import Candidate, Change, candidates, changes
+from jaeger_ai_gateway.analysis.root_cause.changes import Candidate, candidates, changes
+from jaeger_ai_gateway.analysis.root_cause.course import Course, course_of, onset_of
 from jaeger_ai_gateway.analysis.root_cause.reasons import reason
 from jaeger_ai_gateway.analysis.root_cause.signals import SignalKind, signals
 from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect, suspects
@@ -28,6 +28,7 @@ class Explained(NamedTuple):
     kind: SignalKind
     score: float
     reason: str
+    course: Course
     distinctions: list[Distinction]
     example_trace_ids: list[str]
     baseline_trace_id: str  # A good request of the same kind as the first example; empty if there is none.
@@ -75,31 +76,10 @@ def _search(visits: Visits, tested: list[Candidate]) -> tuple[int, list[Suspect]
     if not ranked:
         return count // 2, []
     change = ranked[0].blames[0].change
-    for onset in (_onset(change), change.split):
+    for onset in (onset_of(change), change.split):
         if ranked := _at(visits, tested, {onset: 1}):
             break
     return onset, ranked
-
-
-def _onset(change: Change) -> int:
-    """The request from which on bad visits are commoner: the split of greatest likelihood."""
-    visits = sorted(
-        [(visit.request, True) for visit in (*change.bad, *change.baseline_bad)]
-        + [(visit.request, False) for visit in (*change.good, *change.baseline)]
-    )
-    total = sum(is_bad for _, is_bad in visits)
-    best, onset, bad_before = -math.inf, visits[-1][0], 0
-    for before, (request, is_bad) in enumerate(visits):
-        after = len(visits) - before
-        if is_bad and bad_before * after < (total - bad_before) * before:
-            fit = _log_likelihood(bad_before, before) + _log_likelihood(total - bad_before, after)
-            best, onset = max((best, onset), (fit, request))
-        bad_before += is_bad
-    return onset
-
-
-def _log_likelihood(bad: int, size: int) -> float:
-    return sum(part * math.log(part / size) for part in (bad, size - bad) if part)
 
 
 def _serves(traces: Sequence[Trace], suspect: Suspect, service: str) -> bool:
@@ -114,7 +94,7 @@ def _serves(traces: Sequence[Trace], suspect: Suspect, service: str) -> bool:
 
 def _explain(visits: Visits, split: int, suspect: Suspect, marks: list[Distinction]) -> Explained:
     traces, blame = visits.traces, suspect.blames[0]
-    change = blame.change
+    change, course = blame.change, course_of(blame.change)
     # The middle ones, since the very worst may be an outlier with a cause of its own.
     middle = max(0, (len(change.bad) - _EXAMPLES) // 2)
     examples = change.bad[middle : middle + _EXAMPLES]
@@ -124,7 +104,8 @@ def _explain(visits: Visits, split: int, suspect: Suspect, marks: list[Distincti
         blame.operation,
         change.signal.kind,
         suspect.score,
-        reason(visits, split, suspect, marks),
+        reason(visits, split, suspect, course, marks),
+        course,
         marks,
         [traces[visit.request].trace_id for visit in examples],
         alike[len(alike) // 2].trace_id if alike else "",

@@ -80,7 +80,9 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
     if split is None:
         baseline, incident = _parted(incident, verdict.split)
         if verdict.suspects:
-            hints.append(f"The change began at about {format_instant(incident.window.start_us)}.")
+            course = verdict.suspects[0].course
+            ended = f", and was last seen at {format_instant(course.last_seen_us)}" if course.later_count else ""
+            hints.append(f"The change began at about {format_instant(incident.window.start_us)}{ended}.")
     silence = await _silence(call, service, baseline, incident)
     fields = {
         **({"silence": silence} if silence else {}),
@@ -209,6 +211,7 @@ def _row(suspect: Explained) -> JsonObject:
         "kind": suspect.kind,
         "score": round(suspect.score, 3),
         "reason": suspect.reason,
+        "last_seen": format_instant(suspect.course.last_seen_us),
         "attributes": attributes,
         "example_trace_ids": suspect.example_trace_ids,
         **({"baseline_trace_id": suspect.baseline_trace_id} if suspect.baseline_trace_id else {}),
