@@ -161,3 +161,10 @@ def test_own_error_after_not_found():
     """A 404 that no span calls an error does not explain an exception."""
     missing = span(2, 1, 1, 50, service="far", kind="server", attributes={"http.status_code": 404})
     assert found(span(1, error="NPE"), missing) == [("error_origin", 1), ("error_origin", 2)]
+
+
+@pytest.mark.parametrize(("end", "gaps"), [(7100, []), (10_000, [("gap", 1)])])
+def test_backoff(end, gaps):
+    """The waits between attempts belong to the retries. Only other time of the caller is a gap."""
+    tries = [span(2 + n, 1, at, at + 20, name="pay", error=n < 3) for n, at in enumerate((0, 1000, 3000, 7000))]
+    assert found(span(1, end=end), *tries) == [("retries", 2), *gaps, ("error_origin", 2)]

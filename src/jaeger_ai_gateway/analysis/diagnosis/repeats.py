@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from jaeger_ai_gateway.analysis.diagnosis.finding import Finding, share_of
 from jaeger_ai_gateway.analysis.operations import Call, call_of, destination_of, operation_of
+from jaeger_ai_gateway.analysis.outcomes import failed_spans
 from jaeger_ai_gateway.analysis.own_time import busy_time
 from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.parsing.times import format_duration
@@ -12,6 +13,8 @@ from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace
 
 _MIN_LOOP = 5
+# After another HTTP error, such as 404, the next call is more likely for the next item.
+_PASSING_CODES = frozenset((408, 429, *range(500, 600)))
 # A short loop is worth a word only if it takes this share of the trace.
 _LONG_LOOP, _MIN_SHARE = 10, 0.1
 # Clocks jitter: a call may seem to start this share of its length before the last one ends.
@@ -23,17 +26,26 @@ _MAX_GROUP_TO_SPLIT = 200
 
 def repeat_findings(trace: Trace) -> Iterator[Finding]:
     for parent in trace.spans:
-        if len(parent.children) < 2:
-            continue
-        groups: dict[Call, list[Span]] = {}
-        for child in parent.children:
-            groups.setdefault(call_of(child, parent), []).append(child)
-        for call, group in groups.items():
-            if len(group) >= _MIN_LOOP or (len(group) > 1 and any(span.is_error for span in group)):
-                for destination, calls in _by_destination(call, group).items():
-                    name = f"{call.target}" + (f" ({clipped(destination, 100)})" if destination else "")
-                    yield from _loop(trace, parent, calls, name)
-                    yield from _retries(parent, calls, name)
+        if len(parent.children) > 1:
+            for name, calls in _repeated(trace, parent):
+                yield from _loop(trace, parent, calls, name)
+                yield from _retries(trace, parent, calls, name)
+
+
+def later_attempts(trace: Trace, parent: Span) -> set[Span]:
+    """The children that repeat a call which failed."""
+    return {again for _, calls in _repeated(trace, parent) for _, again in _attempts(trace, calls)}
+
+
+def _repeated(trace: Trace, parent: Span) -> Iterator[tuple[str, list[Span]]]:
+    failed = trace.derived(failed_spans)
+    groups: dict[Call, list[Span]] = {}
+    for child in parent.children:
+        groups.setdefault(call_of(child, parent), []).append(child)
+    for call, group in groups.items():
+        if len(group) >= _MIN_LOOP or (len(group) > 1 and any(span in failed for span in group)):
+            for destination, calls in _by_destination(call, group).items():
+                yield f"{call.target}" + (f" ({clipped(destination, 100)})" if destination else ""), calls
 
 
 def _by_destination(call: Call, group: list[Span]) -> dict[str, list[Span]]:
@@ -51,7 +63,7 @@ def _follows(earlier: Span, later: Span) -> bool:
 
 
 def _loop(trace: Trace, parent: Span, calls: list[Span], name: str) -> Iterator[Finding]:
-    if sum(not span.is_error for span in calls) < _MIN_LOOP:
+    if sum(not _invites_retry(trace, span) for span in calls) < _MIN_LOOP:
         return
     overlapping, running = 0, calls[0]
     for span in calls[1:]:
@@ -68,11 +80,19 @@ def _loop(trace: Trace, parent: Span, calls: list[Span], name: str) -> Iterator[
         yield Finding("n_plus_one", calls[0], time, evidence, len(calls))
 
 
-def _retries(parent: Span, calls: list[Span], name: str) -> Iterator[Finding]:
-    attempts = [(failed, again) for failed, again in pairwise(calls) if failed.is_error and _follows(failed, again)]
-    if attempts:
+def _attempts(trace: Trace, calls: list[Span]) -> list[tuple[Span, Span]]:
+    """Each call that failed, with its repeat."""
+    return [(call, again) for call, again in pairwise(calls) if _invites_retry(trace, call) and _follows(call, again)]
+
+
+def _invites_retry(trace: Trace, call: Span) -> bool:
+    return call.is_error or trace.derived(failed_spans).get(call) in _PASSING_CODES
+
+
+def _retries(trace: Trace, parent: Span, calls: list[Span], name: str) -> Iterator[Finding]:
+    if attempts := _attempts(trace, calls):
         lost = sum(again.start_us - failed.start_us for failed, again in attempts)
-        outcome = "failed too" if attempts[-1][1].is_error else "succeeded"
+        outcome = "failed too" if attempts[-1][1] in trace.derived(failed_spans) else "succeeded"
         evidence = (
             f"{operation_of(parent)} (span {parent.span_id}) called {name} again after {len(attempts)} "
             f"failed {'attempt' if len(attempts) == 1 else 'attempts'}, which cost {format_duration(lost)} with "
