@@ -109,3 +109,13 @@ async def test_progress(gateway):
     *notes, last = (json.loads(line[5:]) for line in reply.text.splitlines() if line.startswith("data:"))
     progress = [note["params"]["progress"] for note in notes]
     assert "result" in last and len(progress) > 1 and progress == sorted(set(progress))
+
+
+async def test_sample_advice(tmp_path):
+    """A sample says how to get past it, and does not ask for a service that was named."""
+    documents = [otlp([span(1)], start_ns=(10**9 + second) * 10**9) for second in range(2100)]
+    async with running_gateway(traces=[write_traces(tmp_path / "t.jsonl", *documents)]) as gateway:
+        named = (await gateway.call("find_spans", service_name="shop"))["hint"]
+        newest = (await gateway.call("find_spans", sort="newest"))["hint"]
+    assert "set duration_min" in named and "Name a service" not in named
+    assert "duration_min" not in newest and "Name a service" in newest

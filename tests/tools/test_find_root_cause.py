@@ -126,7 +126,7 @@ async def test_recovery(ask):
 async def test_nothing_to_compare(ask):
     """An empty window, or a baseline of other requests, is said and not passed off as health."""
     documents = history(lambda rng, second: order(rng, shop="old" if second < 100 else "new"))
-    assert "100 requests are of kinds that the baseline lacks" in (await ask(documents, **SPLIT))["hint"]
+    assert "the baseline lacks their kind: 100." in (await ask(documents, **SPLIT))["hint"]
     assert "Nothing was compared" in (await ask(documents, service_name="stok"))["hint"]
 
 

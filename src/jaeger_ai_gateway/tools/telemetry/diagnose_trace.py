@@ -43,7 +43,7 @@ def _describe(context: ToolContext, trace: Trace) -> JsonObject:
     if not found:
         result["hint"] = "Nothing stands out. To see if it is slower than usual, use compare_traces or find_root_cause."
     elif len(rows) < len(found):
-        result["hint"] = f"{len(found) - len(rows)} lesser findings were left out; see get_trace_errors and find_spans."
+        result["hint"] = f"Lesser findings left out: {len(found) - len(rows)}. See get_trace_errors and find_spans."
     return result
 
 

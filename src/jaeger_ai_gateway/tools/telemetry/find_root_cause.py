@@ -92,12 +92,14 @@ async def find_root_cause(call: ToolCall, arguments: Arguments) -> JsonObject:
     }
     rows = take_fitting(map(_row, verdict.suspects), room_beside(fields, call.context.result_size))
     if baseline.sample.traces and (unlike := len(traces) - verdict.split - verdict.comparable_count):
-        hints.append(f"{unlike} requests are of kinds that the baseline lacks, and were not compared.")
+        hints.append(f"Requests not compared, since the baseline lacks their kind: {unlike}.")
     if not rows:
         nothing = await _no_suspect_hint(call, service, incident, baseline, was_searched=split is None)
         hints.append("The traces before that show no change." if silence and incident.sample.traces else nothing)
     elif len(rows) < verdict.suspect_count:
-        hints.append(f"{verdict.suspect_count - len(rows)} weaker suspects were left out; set service_name to narrow.")
+        hints.append(
+            f"Weaker suspects left out: {verdict.suspect_count - len(rows)}. Narrow the window or the service."
+        )
     closing = {"total_count": verdict.suspect_count, "truncated": len(rows) < verdict.suspect_count}
     return {"suspects": rows, **fields, **closing, **hint_field(silence, *hints)}
 
@@ -188,7 +190,7 @@ async def _no_suspect_hint(
             return f"Nothing was compared. {await no_match_hint(call.context.source, query)}"
     fewest = min(len(incident.sample.traces), len(baseline.sample.traces))
     finding = f"No change was found at any time from {whole}" if was_searched else "No change was found"
-    caution = f", but with only {fewest} traces on one side it could be missed" if fewest < _FEW_TRACES else ""
+    caution = f", but with so few traces ({fewest} on one side) it could be missed" if fewest < _FEW_TRACES else ""
     return (
         f"{finding}{caution}. A fault older than the baseline is no change: try an earlier baseline, or "
         "get_span_statistics and diagnose_trace to see where time and errors are."

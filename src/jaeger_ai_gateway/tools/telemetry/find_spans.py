@@ -55,6 +55,8 @@ async def find_spans(call: ToolCall, arguments: Arguments) -> JsonObject:
     else:
         matches = await sample_matches(call, arguments)
         by_trace, hint = matches.by_trace, await sample_hint(call, matches)
+        if matches.sample.coverage == "part" and arguments.sort in ("duration", "self_time") and by_trace:
+            hint += f" To find the slowest of all, {'raise' if arguments.duration_min else 'set'} duration_min."
         fields = {"sample": sample_fields(matches.query.window, matches.sample), **call.context.trace_link("TRACE_ID")}
     total = sum(len(spans) for _, spans in by_trace)
     rows = await compute(total, _page, by_trace, arguments, room_beside(fields, call.context.result_size))

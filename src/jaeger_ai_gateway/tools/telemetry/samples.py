@@ -69,9 +69,10 @@ async def sample_hint(call: ToolCall, matches: Matches) -> str:
     if matches.sample.coverage == "entries":
         hints.append("Only the services where traces usually start were searched; name a service to be sure of it.")
     elif matches.sample.coverage == "part":
+        narrow = "Shorten the window" if matches.query.service else "Name a service or shorten the window"
         hints.append(
             f"This is a sample of {len(matches.sample.traces)} traces, spread over the window, so counts are not "
-            "totals and a rare span may be missed. Name a service or shorten the window to read them all."
+            f"totals and a rare span may be missed. {narrow} to read them all."
         )
     return " ".join(hints)
 
