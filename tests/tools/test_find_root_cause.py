@@ -266,3 +266,14 @@ async def test_ended(ask, bad, has_ended):
     (suspect,) = result["suspects"]
     assert suspect["last_seen"][:19] == format_instant((START + bad[-1]) * 10**6)[:19]
     assert ("none of the 50 requests since" in suspect["reason"]) == ("last seen" in result["hint"]) == has_ended
+
+
+async def test_fatal_error_before_cleanup(ask):
+    """An error with which its caller always fails is the cause, though a call follows it and the words differ."""
+
+    def request(_, second):
+        fails = second >= 100 and second % 3 == 0
+        insert = span(2, 1, 1, 50, service="db", error=fails and "disk full")
+        return [span(1, error=fails and "cannot order"), insert, span(3, 1, 51, 60, name="roll back")]
+
+    assert named(await ask(history(request))) == [("db", "errors")]

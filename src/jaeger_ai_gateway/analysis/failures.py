@@ -1,12 +1,12 @@
 """Where the errors of a trace start, as opposed to the spans that pass them on."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
-from jaeger_ai_gateway.analysis.operations import call_of, operation_of
+from jaeger_ai_gateway.analysis.operations import Operation, call_of, operation_of
 from jaeger_ai_gateway.analysis.outcomes import HTTP_STATUS_KEYS, failed_spans
 from jaeger_ai_gateway.analysis.own_time import own_times
 from jaeger_ai_gateway.parsing.times import SECOND_US
@@ -31,8 +31,8 @@ _MAX_MESSAGE_LENGTH = 500
 _NEARLY_ALL = 0.9
 # The server turned the request down. With 408 and 499, somebody stopped waiting.
 _REFUSALS = frozenset(range(400, 499)) - {408}
-# An error is routine if its caller gets over it this often, and in this share of the cases.
-_MIN_HANDLED, _MIN_HANDLED_SHARE = 3, 0.25
+# Fewer cases say nothing of an error's effect. A routine one is at most this much commoner where its caller fails.
+_MIN_CASES, _AS_OFTEN = 3, 2
 
 
 class Failure(NamedTuple):
@@ -49,8 +49,19 @@ class Failure(NamedTuple):
         return self.overdue or self.origin
 
 
-def failures(trace: Trace, is_routine: Callable[[Span], bool] = lambda _: False) -> list[Failure]:
-    """In the order of the origins in `trace.spans`."""
+# What an error does to its caller, as many requests show it.
+_Effect = Literal["routine", "fatal"]
+
+
+class _Sort(NamedTuple):
+    caller: Operation
+    call: Operation
+    origin: Operation
+    message: str
+
+
+def failures(trace: Trace, known: Mapping[Span, _Effect] = {}) -> list[Failure]:
+    """In the order of the origins in `trace.spans`. `known` is what other traces tell of the errors of some spans."""
     codes = trace.derived(failed_spans)
     if not codes:
         return []
@@ -64,9 +75,9 @@ def failures(trace: Trace, is_routine: Callable[[Span], bool] = lambda _: False)
         if failed:
             recovered = _retried(span, failed)
             retried.update(carried[child] for child in recovered)
-            routine.update(carried[child] for child in failed if is_routine(child))
+            routine.update(carried[child] for child in failed if known.get(child) == "routine")
             failed = [child for child in failed if child not in recovered and blocks(span, child)]
-            failed = [child for child in failed if not is_routine(child)]
+            failed = [child for child in failed if known.get(child) != "routine"]
         if failed:
             last_success = max((child.start_us for child in span.children if child not in carried), default=-1)
             final = [child for child in failed if child.end_us > last_success]
@@ -75,7 +86,8 @@ def failures(trace: Trace, is_routine: Callable[[Span], bool] = lambda _: False)
                 final = [child for child in final if child.is_error or codes[carried[child]] not in _REFUSALS]
             cause = min(final, key=lambda child: child.end_us, default=None)
             if not cause and span in codes:
-                cause = _late_cause(span, failed, carried)
+                fatal = (child for child in failed if known.get(child) == "fatal")
+                cause = next(fatal, None) or _late_cause(span, failed, carried)
             if cause:
                 carried[span] = carried[cause]
                 after.update((carried[child], carried[cause]) for child in final if child is not cause)
@@ -97,26 +109,39 @@ def failures(trace: Trace, is_routine: Callable[[Span], bool] = lambda _: False)
 
 def failures_across(traces: Sequence[Trace]) -> list[list[Failure]]:
     """For each trace. Together they show which errors are routine, such as a cache miss, and so explain no other."""
-    sorts: dict[Span, object] = {}
-    handled: Counter[object] = Counter()
+    known = _effects(traces)
+    return [
+        trace.derived(failures) if known.keys().isdisjoint(trace.spans) else failures(trace, known) for trace in traces
+    ]
+
+
+def _effects(traces: Sequence[Trace]) -> dict[Span, _Effect]:
+    """An error is routine if its caller meets it about as often when it succeeds as when it fails."""
+    sorts: dict[Span, _Sort] = {}
+    callers: defaultdict[tuple[_Sort, bool], set[Span]] = defaultdict(set)  # By whether they failed.
     for trace in traces:
         for failure in trace.derived(failures):
-            span = failure.origin
+            span, message = failure.origin, _NUMBER.sub("", error_message(failure.origin))
             while not failure.is_retried and (parent := trace.parent_of(span)) and span not in sorts:
-                sorts[span] = operation_of(parent), operation_of(span), _sort_of(failure.origin)
+                sorts[span] = _Sort(operation_of(parent), operation_of(span), operation_of(failure.origin), message)
+                callers[sorts[span], span is not failure.reach or parent in trace.derived(failed_spans)].add(parent)
                 if span is failure.reach:
-                    handled[sorts[span]] += parent not in trace.derived(failed_spans)
                     break
                 span = parent
-    seen = Counter(sorts.values())
-    routine = {
-        span for span, sort in sorts.items() if handled[sort] >= max(_MIN_HANDLED, _MIN_HANDLED_SHARE * seen[sort])
-    }
-    return [failures(trace, routine.__contains__) if routine else trace.derived(failures) for trace in traces]
-
-
-def _sort_of(origin: Span) -> object:
-    return operation_of(origin), _NUMBER.sub("", error_message(origin))
+    if not sorts:
+        return {}
+    runs = Counter([operation_of(span) for trace in traces for span in trace.spans if span.children])
+    failed_runs = Counter(operation_of(span) for trace in traces for span in trace.derived(failed_spans))
+    effects: dict[_Sort, _Effect] = {}
+    for sort in set(sorts.values()):
+        in_good, in_bad = len(callers[sort, False]), len(callers[sort, True])
+        bad = max(in_bad, failed_runs[sort.caller])
+        if in_bad * (runs[sort.caller] - bad) <= _AS_OFTEN * in_good * bad:
+            if in_good >= _MIN_CASES:
+                effects[sort] = "routine"
+        elif in_bad >= max(_MIN_CASES, in_good):
+            effects[sort] = "fatal"
+    return {span: effects[sort] for span, sort in sorts.items() if sort in effects}
 
 
 def _late_cause(span: Span, handled: list[Span], carried: dict[Span, Span]) -> Span | None:

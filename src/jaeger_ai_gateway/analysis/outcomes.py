@@ -22,12 +22,9 @@ def failed_spans(trace: Trace) -> dict[Span, int]:
     for span in spans:
         parent = spans[span.parent_index] if span.parent_index >= 0 else None
         is_below = span.parent_index in troubled
-        if (
-            not parent
-            or span.kind == "server"
-            or parent.service != span.service
-            or (is_below and span.kind == "client")
-        ):
+        # Some tracers state no kinds.
+        is_entry = not parent or span.kind == "server" or (span.kind == "internal" and parent.service != span.service)
+        if is_entry or (is_below and span.kind == "client"):
             read(span)
         if span in failed and parent and parent.kind == "client" and len(parent.children) == 1:
             read(parent)
