@@ -25,8 +25,8 @@ from tests.support.jaeger import run_jaeger
 from tests.support.programs import public_data
 from tests.support.spans import trace_id_of, write_traces
 
-# The thresholds were chosen on seeds below 1,000.
-_FIRST_SEED = 1000
+# The thresholds and rules were chosen on seeds below 2,000.
+_FIRST_SEED = 2000
 _HOTROD_REQUESTS = 12
 
 

@@ -7,7 +7,7 @@ from jaeger_ai_gateway.parsing.times import format_duration
 from jaeger_ai_gateway.sidecar.offline.markdown import code, prose
 
 _KINDS = {"n_plus_one": "N+1 calls", "error_origin": "An error starts", "slow_span": "Slow span"}
-_ROWS = 6
+_ROWS = 3
 
 
 def operation(row: JsonObject) -> str:
@@ -27,7 +27,8 @@ def finding_list(findings: Sequence[JsonObject]) -> str:
 
 def statistics_list(groups: Sequence[JsonObject]) -> str:
     """Not a table, which would not fit the panel in Jaeger's UI."""
-    return "\n".join(f"- {operation(group)}: {_figures(group)}" for group in groups[:_ROWS])
+    items = [f"- {operation(group)}: {_figures(group)}" for group in groups[:_ROWS]]
+    return "\n".join(["Figures by operation:\n", *items]) if items else ""
 
 
 def _figures(group: JsonObject) -> str:
