@@ -101,6 +101,7 @@ def test_both_spellings_of_the_base_url(load):
         ("log: !!map a", "line 1: not valid YAML"),
         ("allowed_hosts: ['[1']", "allowed_hosts[0]"),
         ("allowed_hosts: ['[1]', 'a b']", "allowed_hosts[1]"),
+        ('ai: {mcp: {skills_dir: "a\\0"}}', "ai.mcp.skills_dir: must not hold a NUL"),
         ("- a", "must be a mapping"),
         ("base_path: ${env:NO_SUCH_VARIABLE}", "base_path: the environment variable NO_SUCH_VARIABLE is not set"),
         ("listen: 0.0.0.0:1", "needs an auth block"),

@@ -94,6 +94,8 @@ def _substitute(value: object, path: str, allowance: Iterator[int]) -> object:
     if isinstance(value, list):
         return [_substitute(item, f"{path}[{index}]", allowance) for index, item in enumerate(value)]
     if isinstance(value, str):
+        if "\0" in value:
+            raise InvalidInput(f"{path}: must not hold a NUL character")
         return _REFERENCE.sub(lambda match: _resolve(match[1], match[2], path), value)
     return value
 
