@@ -11,7 +11,7 @@ JsonObject = dict[str, Any]
 
 # Real tool schemas and arguments nest under 20 levels. pydantic, which the mcp SDK serialises with, fails near 250.
 MAX_NESTING = 64
-# A chat request of the largest size has about 60,000. Each costs time on the event loop, however small it is.
+# Enough for over ten thousand chat messages. Each value costs time on the event loop, however small it is.
 MAX_VALUES = 250_000
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")

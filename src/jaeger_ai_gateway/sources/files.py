@@ -9,7 +9,7 @@ from jaeger_ai_gateway.analysis.summary import TraceSummary, summarize
 from jaeger_ai_gateway.parsing.text import quoted
 from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.sources.source import Operation, TraceNotFound
-from jaeger_ai_gateway.traces.trace import Trace
+from jaeger_ai_gateway.traces.trace import Trace, count_spans
 
 
 class FileSource:
@@ -17,7 +17,7 @@ class FileSource:
         """There is at least one trace."""
         self._newest_first = sorted(traces, key=lambda trace: (-trace.start_us, trace.trace_id))
         self._by_id = {trace.trace_id: trace for trace in traces}
-        self._span_count = sum(len(trace.spans) for trace in traces)
+        self._span_count = count_spans(traces)
         self._operations: dict[str, list[Operation]] = {}
         for service, name, kind in {(span.service, span.name, span.kind) for trace in traces for span in trace.spans}:
             self._operations.setdefault(service, []).append(Operation(name, kind))

@@ -16,7 +16,7 @@ from jaeger_ai_gateway.analysis.quantiles import spread
 from jaeger_ai_gateway.analysis.query import TraceQuery, Window
 from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.source import ServiceRequired, SourceError, TraceSource
-from jaeger_ai_gateway.traces.trace import Trace
+from jaeger_ai_gateway.traces.trace import Trace, count_spans
 
 _SLICES = 24
 # Small searches first find how large traces are, and where in the window there are any.
@@ -37,6 +37,9 @@ Coverage = Literal["all", "entries", "part"]
 class SampleSize(NamedTuple):
     traces: int
     spans: int
+
+
+SAMPLE_SIZE = SampleSize(traces=2000, spans=100_000)
 
 
 class Sample(NamedTuple):
@@ -166,7 +169,7 @@ class _Sampler:
 
     def _measure(self, traces: Sequence[Trace]) -> None:
         if known := {**self.held, **{trace.trace_id: trace for trace in traces}}:
-            self._mean_spans = sum(len(trace.spans) for trace in known.values()) / len(known)
+            self._mean_spans = count_spans(known.values()) / len(known)
 
     @property
     def _affordable(self) -> int:
@@ -185,6 +188,6 @@ def _cut(windows: Sequence[Window], count: int) -> list[Window]:
 
 def _within(traces: list[Trace], size: SampleSize) -> list[Trace]:
     kept = list(spread(traces, size.traces))
-    while len(kept) > 1 and (spans := sum(len(trace.spans) for trace in kept)) > size.spans:
+    while len(kept) > 1 and (spans := count_spans(kept)) > size.spans:
         kept = list(spread(kept, max(1, len(kept) * size.spans // spans)))
     return kept

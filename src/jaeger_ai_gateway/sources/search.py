@@ -10,15 +10,14 @@ from jaeger_ai_gateway.analysis.summary import TraceSummary
 from jaeger_ai_gateway.parsing.times import format_instant
 from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.sampling import Report, SampleSize, sample_traces
+from jaeger_ai_gateway.sources.sampling import SAMPLE_SIZE, Report, sample_traces
 from jaeger_ai_gateway.sources.source import ServiceRequired, SourceError, TraceSource
-from jaeger_ai_gateway.traces.trace import Trace
+from jaeger_ai_gateway.traces.trace import Trace, count_spans
 
 Result = TypeVar("Result", Trace, TraceSummary)
 
 # How many of the newest traces are read in full when looking for errors: first a few, then more.
 _SCAN_SIZES = (100, 1000)
-_OLDER_SAMPLE = SampleSize(traces=2000, spans=100_000)
 
 
 class Found(NamedTuple, Generic[Result]):
@@ -59,7 +58,7 @@ async def search_in_full(
         return [trace for trace in traces if (trace.errors or not with_errors) and query.matches_trace(trace)]
 
     async def among(traces: list[Trace]) -> list[Trace]:
-        return await compute(sum(len(trace.spans) for trace in traces), wanted, traces)
+        return await compute(count_spans(traces), wanted, traces)
 
     async def find(candidates: TraceQuery, size: int) -> tuple[Found[Trace], list[Trace]]:
         found = await search(source, source.find_traces, candidates, size)
@@ -72,7 +71,7 @@ async def search_in_full(
     _, indexed = await find(TraceQuery(window=query.window, attributes={"error": "true"}), _SCAN_SIZES[0])
     read_back_to = scanned.results[-1].start_us
     older = attrs.evolve(query, window=Window(min(query.window.start_us, read_back_to), read_back_to))
-    sampled = (await sample_traces(source, older, _OLDER_SAMPLE, report)).traces
+    sampled = (await sample_traces(source, older, SAMPLE_SIZE, report)).traces
     gap = (
         f"Only the newest {size} traces were read in full, back to {format_instant(read_back_to)}, and older ones "
         "were sampled. Set start_time_max to that time to read on."

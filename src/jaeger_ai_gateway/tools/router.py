@@ -65,6 +65,7 @@ class Router:
     async def _shown(self, tool: Tool, call: ToolCall, turn: CallOwner) -> ToolResult:
         browser = call.context.browser
         # Showing a UI tool's call is what runs it, so that is left to the tool, behind the gate.
+        # A call to an unknown tool shows through the agent's own report.
         if browser is None or tool.kind in ("ui", "unknown"):
             return await self._answered(tool, call, turn)
         result = ToolResult.failed("cancelled", "The call was cancelled.")

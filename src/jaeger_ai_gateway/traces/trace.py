@@ -1,6 +1,6 @@
 """A trace: its spans linked into trees, the same whatever order they were stored in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -113,6 +113,10 @@ class Trace:
                 parent = self.by_id[top.parent_id]
                 parent.children = [child for child in parent.children if child is not top]
                 self.tops.append(top)
+
+
+def count_spans(traces: Iterable[Trace]) -> int:
+    return sum(len(trace.spans) for trace in traces)
 
 
 def _mend_times(spans: list[Span]) -> tuple[int, int]:

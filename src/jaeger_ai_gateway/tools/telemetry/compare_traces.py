@@ -14,9 +14,9 @@ from jaeger_ai_gateway.tools.telemetry.budget import paging, room_beside, take_f
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
 from jaeger_ai_gateway.tools.telemetry.rows import operation_fields, short
-from jaeger_ai_gateway.tools.telemetry.samples import count_spans, hint_field
+from jaeger_ai_gateway.tools.telemetry.samples import hint_field
 from jaeger_ai_gateway.tools.tool import ToolCall, ToolContext
-from jaeger_ai_gateway.traces.trace import Trace
+from jaeger_ai_gateway.traces.trace import Trace, count_spans
 
 _CHANGES_PER_PAGE = 20
 _ABOUT_THE_SAME = 1.1

@@ -10,20 +10,19 @@ from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import HOUR_US, SECOND_US, format_duration, format_instant, now_us
 from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.sampling import Sample, SampleSize, oldest_first, sample_traces
+from jaeger_ai_gateway.sources.sampling import SAMPLE_SIZE, Sample, SampleSize, oldest_first, sample_traces
 from jaeger_ai_gateway.tools.telemetry.arguments import Instant, Name, window_of
 from jaeger_ai_gateway.tools.telemetry.budget import room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.notes import no_match_hint
 from jaeger_ai_gateway.tools.telemetry.rows import operation_fields, short
 from jaeger_ai_gateway.tools.telemetry.samples import (
-    SAMPLE_SIZE,
-    count_spans,
     hint_field,
     progress_between,
     sample_fields,
 )
 from jaeger_ai_gateway.tools.tool import ToolCall
+from jaeger_ai_gateway.traces.trace import count_spans
 
 _SEARCHED_US, _RECENT_US = 2 * HOUR_US, 600 * SECOND_US
 _WIDEST_BASELINE_US = 24 * HOUR_US

@@ -1,19 +1,16 @@
 """What the tools that work across traces share: their sample, and how they describe it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.query import TraceQuery, Window
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.sampling import Report, Sample, SampleSize, sample_traces
+from jaeger_ai_gateway.sources.sampling import SAMPLE_SIZE, Report, Sample, SampleSize, sample_traces
 from jaeger_ai_gateway.tools.telemetry.arguments import SearchFilters
 from jaeger_ai_gateway.tools.telemetry.notes import no_match_hint
 from jaeger_ai_gateway.tools.tool import ToolCall
 from jaeger_ai_gateway.traces.span import Span
-from jaeger_ai_gateway.traces.trace import Trace
-
-SAMPLE_SIZE = SampleSize(traces=2000, spans=100_000)
+from jaeger_ai_gateway.traces.trace import Trace, count_spans
 
 
 class Matches(NamedTuple):
@@ -45,10 +42,6 @@ def matching_spans(query: TraceQuery, trace: Trace) -> list[Span]:
 def progress_between(call: ToolCall, start: float, end: float) -> Report:
     """Reports the share done of one stage, in percent of the whole call."""
     return lambda done: call.report_progress(round(100 * (start + done * (end - start)), 1), 100)
-
-
-def count_spans(traces: Sequence[Trace]) -> int:
-    return sum(len(trace.spans) for trace in traces)
 
 
 def sample_fields(window: Window, sample: Sample) -> JsonObject:
