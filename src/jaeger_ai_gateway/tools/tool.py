@@ -102,3 +102,4 @@ class Tool:
     run: Callable[[ToolCall], Awaitable[ToolResult]]
     scopes: tuple[str, ...] = ()
     needs_approval: bool = False
+    may_take_long: bool = True  # Only then does its client hear of progress.

@@ -60,6 +60,10 @@ class Endpoint:
     max_body_size: Callable[[Config], int] = lambda config: config.limits.mcp_request_size
 
 
+def sends_json(request: Request) -> bool:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
+
+
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     plain = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
     return Response(msgspec.json.encode(value), status, {**plain, **(headers or {})}, "application/json")

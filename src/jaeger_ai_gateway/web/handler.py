@@ -15,7 +15,7 @@ from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.sources.source import SourceError, TraceNotFound
 from jaeger_ai_gateway.turns.registry import Draining
 from jaeger_ai_gateway.web.connection import ClientConnection, wait_forever
-from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
+from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response, sends_json
 from jaeger_ai_gateway.web.gateway import Gateway
 from jaeger_ai_gateway.web.identity import METADATA_PATH, identify
 from jaeger_ai_gateway.web.origins import check_host, check_origin, preflight_headers
@@ -57,8 +57,7 @@ class Handler:
             exchange.caller = await identify(exchange, endpoint.scopes, needs_tenant=endpoint.needs_tenant)
         if request.method not in endpoint.methods:
             raise HttpError(405, f"use {' or '.join(endpoint.methods)}", {"allow": ", ".join(endpoint.methods)})
-        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if endpoint.takes_only_json and media_type != "application/json":
+        if endpoint.takes_only_json and not sends_json(request):
             raise HttpError(415, "the content type must be application/json")
         exchange.body = await client.read_body(request, endpoint.max_body_size(config), config.limits.request_timeout)
         async with trio.open_nursery() as nursery:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
 from mcp_types import PARSE_ERROR
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,6 +19,7 @@ from jaeger_ai_gateway.turns.offer import MCP_PATH
 from jaeger_ai_gateway.web.connection import wait_forever
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
 from jaeger_ai_gateway.web.identity import bearer_token
+from jaeger_ai_gateway.web.mcp_call import answer_call, is_single_exchange
 
 _ROUTE_KEY = "jaeger_ai_gateway.route"
 # The SDK answers GET and DELETE as each revision asks.
@@ -26,7 +28,7 @@ _METHODS = ("POST", "GET", "DELETE")
 
 class McpMounts:
     def __init__(self, router: Router) -> None:
-        server = build_mcp_server(router, lambda request: request.request.scope[_ROUTE_KEY])  # type: ignore[union-attr]
+        self._server = server = build_mcp_server(router, lambda request: request.request.scope[_ROUTE_KEY])  # type: ignore[union-attr]
         # Stateless, since a session is not tied to its URL. Host, origin and size are checked for all routes alike.
         manager = partial(StreamableHTTPSessionManager, server, stateless=True, max_request_body_size=sys.maxsize)
         self._plain = manager(json_response=True)
@@ -59,20 +61,27 @@ class McpMounts:
 
     def serving(self, route: Route, exchange: Exchange) -> ASGIApp:
         try:
-            parse_json(exchange.body or "{}")
+            message = parse_json(exchange.body or "{}")
         except InvalidInput as error:  # The SDK would say only "Parse error".
             failure = {"code": PARSE_ERROR, "message": f"Parse error: {error}"}
             return json_response({"jsonrpc": "2.0", "id": None, "error": failure}, 400)
-        # Progress needs a streamed reply, which costs more, so only a client that asks for progress gets one.
-        wants_progress = b'"progressToken"' in exchange.body
-        can_stream = "text/event-stream" in exchange.request.headers.get("accept", "")
-        manager = self._streaming if wants_progress and can_stream else self._plain
+        request, manager = exchange.request, self._plain
+        request.scope[_ROUTE_KEY] = route
+        match message:
+            case {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": str(name)} as params}:
+                # A streamed reply costs more, so only a client that asks for progress on a long call gets one.
+                is_long = name in route.tools and route.tools[name].may_take_long
+                can_stream = "text/event-stream" in request.headers.get("accept", "")
+                if is_long and can_stream and progress_token_from_params(params) is not None:
+                    manager = self._streaming
+                elif is_single_exchange(request, message):
+                    return partial(answer_call, self._server, request, message)
         unread = [whole_characters(exchange.body)]
 
         async def replay() -> Message:
             return {"type": "http.request", "body": unread.pop()} if unread else await wait_forever()
 
         async def reply(scope: Scope, receive: Receive, send: Send) -> None:
-            await manager.handle_request({**scope, _ROUTE_KEY: route}, replay, send)
+            await manager.handle_request(request.scope, replay, send)
 
         return reply

@@ -8,6 +8,7 @@ from jaeger_ai_gateway.access.caller import TELEMETRY
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.json_schema import json_schema
 from jaeger_ai_gateway.parsing.structuring import structure
+from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments
 from jaeger_ai_gateway.tools.tool import Tool, ToolCall, ToolResult
 
 
@@ -29,4 +30,5 @@ def telemetry_tool(function: Callable[[ToolCall, Any], Awaitable[JsonObject | To
         kind="telemetry",
         run=run,
         scopes=(TELEMETRY,),
+        may_take_long=not issubclass(arguments_class, TraceArguments),  # Those fetch by id, and do not search.
     )
