@@ -19,6 +19,8 @@ _SEARCH = {
     "durationMax",
     "searchDepth",
     "attributes",
+    "rawTraces",
+    "raw_traces",
 }
 
 

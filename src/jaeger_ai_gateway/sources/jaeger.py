@@ -12,6 +12,7 @@ from jaeger_ai_gateway.analysis.summary import TraceSummary, summarize
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.text import quoted
 from jaeger_ai_gateway.parsing.times import LATEST_US
+from jaeger_ai_gateway.sources.adjustments import Adjustments
 from jaeger_ai_gateway.sources.jaeger_api import ApiDetector, JaegerApi
 from jaeger_ai_gateway.sources.jaeger_http import JaegerHttp, Refused, RouteMissing
 from jaeger_ai_gateway.sources.jaeger_messages import (
@@ -19,6 +20,7 @@ from jaeger_ai_gateway.sources.jaeger_messages import (
     OperationsReply,
     ServicesReply,
     SummariesReply,
+    as_raw,
     classic_parameters,
     old_v3_parameters,
     v3_parameters,
@@ -37,11 +39,12 @@ T = TypeVar("T")
 class JaegerSource:
     _http: JaegerHttp
     _detector: ApiDetector = attrs.field(factory=ApiDetector)
+    _adjustments: Adjustments = attrs.field(factory=Adjustments)
 
     extent = None
 
     def with_credentials(self, headers: Mapping[str, str]) -> "JaegerSource":
-        return JaegerSource(attrs.evolve(self._http, credentials=headers), self._detector)
+        return JaegerSource(attrs.evolve(self._http, credentials=headers), self._detector, self._adjustments)
 
     async def probe(self) -> str:
         """Asks again which API Jaeger has, and names it."""
@@ -139,8 +142,14 @@ class JaegerSource:
 
     async def _traces(self, route: str, parameters: Mapping[str, Any] | None = None, *, item: str = "") -> list[Trace]:
         try:
+            if self._adjustments.can_be_skipped:
+                raw = await self._decoded(await self._http.get(route, as_raw(route, parameters or {}), item=item))
+                if self._adjustments.accepts_raw(raw):
+                    return raw
+                del raw  # Two copies of a large trace need not be held at once.
             body = await self._http.get(route, parameters, item=item)
-            return await compute(len(body) // BYTES_PER_SPAN, decode_traces, body, self._http.masker)
+            self._adjustments.learn_from(body)
+            return await self._decoded(body)
         except Refused as refused:
             if refused.status == 404:
                 return []
@@ -149,6 +158,9 @@ class JaegerSource:
             return []  # `{"data": null}` or `{"result": {}}`.
         except InvalidInput as error:
             raise SourceError(f"Jaeger's answer to {route} is unreadable: {error}") from error
+
+    async def _decoded(self, body: bytearray) -> list[Trace]:
+        return await compute(len(body) // BYTES_PER_SPAN, decode_traces, body, self._http.masker)
 
     async def _summaries(self, route: str, parameters: Mapping[str, Any]) -> list[TraceSummary]:
         mask = self._http.masker.name

@@ -1,5 +1,7 @@
 """How Jaeger's query APIs spell searches, and their replies other than traces."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from jaeger_ai_gateway.analysis.query import TraceQuery
@@ -22,6 +24,14 @@ def old_v3_parameters(query: TraceQuery, limit: int) -> dict[str, object]:
     filters = _filters(query, ("service_name", "operation_name", "duration_min", "duration_max"))
     limits = {"num_traces": limit, "search_depth": limit}
     return _in_query(filters | _window(query, "start_time_min", "start_time_max") | limits)
+
+
+def as_raw(route: str, parameters: Mapping[str, object]) -> dict[str, object]:
+    """Asks for traces as they are stored. v3 has renamed the parameter, and a Jaeger ignores what it does not know."""
+    if "/v3/" not in route:
+        return {**parameters, "raw": "true"}
+    raw: dict[str, object] = {"rawTraces": "true", "raw_traces": "true"}
+    return {**parameters, **_in_query(raw)} if parameters else raw
 
 
 def _filters(query: TraceQuery, names: tuple[str, ...]) -> dict[str, object]:

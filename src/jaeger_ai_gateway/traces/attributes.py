@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
+from ipaddress import IPv4Address
+from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
 
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.traces.masking import Masker
-from jaeger_ai_gateway.traces.span import Attributes, Value
+from jaeger_ai_gateway.traces.span import Attributes, Event, Value
 
 T = TypeVar("T")
 Pairs = Iterable[tuple[str, Value]]
@@ -18,6 +20,7 @@ NO_ITEMS = msgspec.Raw(b"[]")
 
 # Keys that the span model holds as fields, or that are Jaeger's own bookkeeping.
 _FOLDED_KEYS = ("span.kind", "otel.status_code", "otel.status_description", "internal.span.format", "@jaeger@warnings")
+_PACKED_ADDRESS_KEYS = ("ip", "peer.ipv4")  # Jaeger's old clients send an IPv4 address as one number.
 _RENAMED_KEYS = {"otel.library.name": "otel.scope.name", "otel.library.version": "otel.scope.version"}
 
 
@@ -30,11 +33,11 @@ class Process:
 
     @cached_property
     def attributes(self) -> Attributes:
-        return self.masker.attributes((key, value) for key, value in self._read_pairs() if key != "service.name")
+        return _readable(((key, value) for key, value in self._read_pairs() if key != "service.name"), self.masker)
 
 
 def span_attributes(pairs: Pairs, masker: Masker) -> Attributes:
-    attributes = masker.attributes(pairs)
+    attributes = _readable(pairs, masker)
     for key in _FOLDED_KEYS:
         attributes.pop(key, None)
     if "error" in attributes and str(attributes["error"]).lower() in ("true", "false"):
@@ -43,6 +46,19 @@ def span_attributes(pairs: Pairs, masker: Masker) -> Attributes:
         if old in attributes:
             attributes[new] = attributes.pop(old)
     return attributes
+
+
+def _readable(pairs: Pairs, masker: Masker) -> Attributes:
+    attributes = masker.attributes(pairs)
+    for key in _PACKED_ADDRESS_KEYS:
+        if key in attributes and type(packed := attributes[key]) in (int, float):
+            attributes[key] = masker.text(str(IPv4Address(int(packed) % 2**32)))
+    return attributes
+
+
+def in_time_order(events: Iterable[Event]) -> list[Event]:
+    """Jaeger 2 would order them by name."""
+    return sorted(events, key=attrgetter("time_us"))
 
 
 @lru_cache(256)

@@ -12,6 +12,7 @@ from jaeger_ai_gateway.traces.attributes import (
     UNKNOWN_SERVICE,
     Process,
     decode_part,
+    in_time_order,
     is_true,
     span_attributes,
     stored_keys,
@@ -95,7 +96,7 @@ class _ClassicSpan(Span):
         for log in decode_part(_LOGS, self.logs):
             fields = self.process.masker.attributes((tag.key, _value(tag)) for tag in log.fields or ())
             events.append(Event(str(fields.pop("event", "")), log.timestamp, fields))
-        return events
+        return in_time_order(events)
 
     def links(self) -> list[Link]:
         return list(self.other_references)

@@ -1,7 +1,9 @@
-"""Spans that share an id. Jaeger mends the usual cases before it answers, but exported files have had none of that."""
+"""Spans that share an id, as they may in an exported file and in what Jaeger has stored."""
 
 import itertools
 from collections import defaultdict
+
+import msgspec
 
 from jaeger_ai_gateway.traces.span import Span
 
@@ -36,4 +38,4 @@ def mend_shared_ids(spans: list[Span]) -> dict[str, list[Span]]:
 def _content(span: Span) -> tuple[object, ...]:
     details = span.attributes(), span.resource_attributes(), span.status_message(), span.events(), span.links()
     identity = span.parent_id, span.service, span.name, span.kind, span.status
-    return bool(span.parent_id), span.start_us, -span.end_us, *identity, repr(details)
+    return bool(span.parent_id), span.start_us, -span.end_us, *identity, msgspec.json.encode(details, order="sorted")

@@ -12,6 +12,7 @@ from jaeger_ai_gateway.traces.attributes import (
     UNKNOWN_SERVICE,
     Process,
     decode_part,
+    in_time_order,
     is_true,
     span_attributes,
     stored_keys,
@@ -137,10 +138,10 @@ class _OtlpSpan(Span):
 
     def events(self) -> list[Event]:
         masker = self.process.masker
-        return [
+        return in_time_order(
             Event(masker.text(event.name), event.time_unix_nano // 1000, masker.attributes(_pairs(event.attributes)))
             for event in decode_part(_EVENTS, self.raw_events)
-        ]
+        )
 
     def links(self) -> list[Link]:
         return list(self.read_links)
@@ -200,7 +201,7 @@ def _read_links(wire_links: list[_Link], parent_id: str, collector: SpanCollecto
         attributes = collector.masker.attributes(_pairs(wire.attributes))
         link = Link(trace_id_of(wire.trace_id), span_id_of(wire.span_id), attributes)
         repeats_parent = attributes.pop(_REFERENCE_TYPE, "") == "child_of" and link.span_id == parent_id
-        if link.span_id and not repeats_parent:
+        if link.span_id and link.trace_id.strip("0") and not repeats_parent:
             links.append(link)
     return tuple(links)
 

@@ -23,6 +23,8 @@ class Trace:
         self.shared_ids: dict[str, list[Span]] = {}  # Ids that several different spans have.
         self.tops: list[Span] = []  # Roots, orphans, and the span at which each cycle was cut.
         self.spans: list[Span] = []  # Depth first, siblings by start, then id.
+        self.has_new_ids = False  # A server span shared its client's id, and was given one of its own.
+        self.may_be_skewed = False  # A child starts before its parent, or would fit within it but ends after it.
         self.payload_size = 0  # Of the JSON that it came in, if it came alone. Its spans keep most of those bytes.
         self._derived: dict[Callable[[Trace], Any], Any] = {}
 
@@ -30,6 +32,7 @@ class Trace:
         self.by_id = {span.span_id: span for span in spans}
         if len(self.by_id) < len(spans):
             groups = mend_shared_ids(sorted(spans, key=_BY_START))
+            self.has_new_ids = len(groups) > len(self.by_id)
             self.by_id = {span_id: group[0] for span_id, group in groups.items()}
             self.shared_ids = {span_id: group for span_id, group in groups.items() if len(group) > 1}
             spans = [span for group in groups.values() for span in group]
@@ -93,10 +96,12 @@ class Trace:
             ordered.append(span)
             if children := span.children:
                 children.sort(key=_BY_START)  # type: ignore[attr-defined]
-                depth = span.depth + 1
+                depth, start, end = span.depth + 1, span.start_us, span.end_us
                 for child in children:
                     child.parent_index = index
                     child.depth = depth
+                    if child.start_us < start or (child.end_us > end and child.duration_us <= end - start):
+                        self.may_be_skewed = True
                 pending += children[::-1]
 
     def _cut_cycles(self, spans: list[Span]) -> None:

@@ -1,0 +1,123 @@
+"""Traces are read raw only where that gives what Jaeger's UI shows."""
+
+from contextlib import asynccontextmanager
+
+import httpx2
+import pytest
+from starlette.responses import Response
+
+from jaeger_ai_gateway.sources.adjustments import RECHECK_SECONDS, Adjustments
+from tests.support.gateway import running_gateway
+from tests.support.jaeger import run_jaeger
+from tests.support.servers import answering, serving
+from tests.support.spans import key_values, otlp, span, trace_of
+
+FITTING = [span(1), span(2, 1, 10, 90)]
+SKEWED = [span(1, kind="client"), span(2, 1, -30, 50, service="far", kind="server")]
+SHARED_ID = [span(1, end=200), span(2, 1, 10, 90, kind="client"), span(2, 1, 20, 80, service="far", kind="server")]
+
+
+@pytest.fixture(scope="module")
+def correcting_jaeger():
+    with run_jaeger(query={"max_clock_skew_adjust": "1s"}) as jaeger:
+        yield jaeger
+
+
+@asynccontextmanager
+async def watched(jaeger):
+    """Yields a function that stores spans, checks the gateway's view against the UI's, and says how they were read."""
+    reads = []
+
+    async def pass_on(request):
+        reads.append("raw" if "raw_traces" in request.query_params else "adjusted")
+        reply = await http.get(f"{jaeger.url}{request.url.path}?{request.url.query}")
+        return Response(reply.content, reply.status_code)
+
+    async def read(spans):
+        # The memory store keeps each read's adjustments, and builds on them. So the UI reads a twin.
+        trace_id, twin = jaeger.send(otlp(spans), otlp(spans))
+        reads.clear()
+        ours = (await gateway.http.get(f"{gateway.url}/api/ai/traces/{trace_id}")).json()["spans"]
+        shown = (await http.get(f"{jaeger.url}/api/traces/{twin}")).json()["data"][0]["spans"]
+        zero = min(each["startTime"] for each in shown)
+        assert {each["span_id"]: each["start_offset_us"] for each in ours} == {
+            each["spanID"]: each["startTime"] - zero for each in shown
+        }
+        return reads.copy()
+
+    async with (
+        httpx2.AsyncClient() as http,
+        serving(answering(pass_on)) as url,
+        running_gateway(jaeger={"url": url}) as gateway,
+    ):
+        yield read
+
+
+async def test_correction_off(jaeger):
+    """By default Jaeger moves no span. Once it has said so, skewed traces too are read raw."""
+    async with watched(jaeger) as read:
+        assert await read(FITTING) == ["raw"]
+        assert await read(SKEWED) == ["raw", "adjusted"]
+        assert await read(SKEWED) == ["raw"]
+
+
+@pytest.mark.parametrize("child", [(-30, 50), (-30, 150), (60, 110)])
+async def test_correction_on(correcting_jaeger, child):
+    """Where the operator has Jaeger correct clocks, the gateway has the corrected times, at one fetch a trace."""
+    spans = [span(1), span(2, 1, *child, service="far")]
+    async with watched(correcting_jaeger) as read:
+        assert await read([span(1), span(2, 1, 10, 300)]) == ["raw"]  # Jaeger leaves work that outlasts its parent.
+        assert await read(spans) == ["raw", "adjusted"]
+        assert await read(spans) == ["adjusted"]
+
+
+async def test_quoted_warning(correcting_jaeger):
+    """A span that quotes Jaeger's warning does not turn the correction off for later traces."""
+    async with watched(correcting_jaeger) as read:
+        await read(SKEWED)
+        await read([span(1, attributes={"note": "clock skew adjustment disabled"})])
+        assert await read(SKEWED) == ["adjusted"]
+
+
+async def test_shared_ids(jaeger):
+    """A server span that shared its client's id has the id that the UI gives it."""
+    later_first = [span(5, 1, 110, 190, kind="client"), span(5, 1, 120, 180, service="far", kind="server")]
+    async with watched(jaeger) as read:
+        assert await read(later_first + SHARED_ID) == ["raw", "adjusted"]
+        assert await read(SHARED_ID) == ["adjusted"]
+
+
+async def test_search(correcting_jaeger):
+    """The traces of a search have the corrected times too."""
+    correcting_jaeger.send(otlp([span(1, service="searched"), span(2, 1, -30, 50, service="far")]))
+    async with running_gateway(jaeger={"url": correcting_jaeger.url}) as gateway:
+        (found,) = (await gateway.call("search_traces", service_name="searched"))["traces"]
+    assert found["duration_us"] == 100_000
+
+
+async def test_the_rest_is_done_here(jaeger):
+    """Copies, packed addresses and empty links come out as Jaeger would have them, and events in order of time."""
+    attributes = {"peer.ipv4": 0x0A000001, "a": 1}
+    details = {"events": [("a", 30, {}), ("b", 20, {})], "resource": {"ip": -1062731519}, "links": [9]}
+    document = otlp([span(1, attributes=attributes, **details)] * 2)
+    first, copy = document["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    copy["attributes"] = key_values(dict(reversed(attributes.items())))
+    first["links"][0]["traceId"] = copy["links"][0]["traceId"] = ""
+    (trace_id,) = jaeger.send(document)
+    async with running_gateway(jaeger={"url": jaeger.url}) as gateway:
+        (only,) = (await gateway.call("get_span_details", trace_id=trace_id, span_ids=["1"]))["spans"]
+    assert only["attributes"] == {"peer.ipv4": "10.0.0.1", "a": 1}
+    assert only["resource_attributes"] == {"ip": "192.168.1.1"}
+    assert [event["name"] for event in only["events"]] == ["b", "a"]
+    assert "links" not in only
+
+
+async def test_asks_again(mock_clock):
+    """Jaeger may have been restarted with the correction on, so what it said holds only for a while."""
+    adjustments, skewed = Adjustments(), [trace_of(SKEWED)]
+    assert not adjustments.accepts_raw(skewed)
+    adjustments.learn_from(bytearray(b"clock skew adjustment disabled; not applying calculated delta of 40ms"))
+    mock_clock.jump(RECHECK_SECONDS - 1)
+    assert adjustments.accepts_raw(skewed)
+    mock_clock.jump(1)
+    assert not adjustments.can_be_skipped
