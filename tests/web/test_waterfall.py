@@ -43,6 +43,16 @@ async def test_whole_trace(jaeger, logs):
     assert [entry["viewed_trace_id"] for entry in logs if entry["event"] == "trace viewed"] == [trace_id]
 
 
+@pytest.mark.parametrize("count", [1, 1000, 2001])
+async def test_long_lists(serving, count):
+    """A reply that is sent in pieces is one document, also when a list is empty or ends with a piece."""
+    children = [span(number, 1, number - 1, number) for number in range(2, count + 1)]
+    async with serving([span(1, end=len(children) and count), *children]) as gateway:
+        trace = (await fetch(gateway)).json()
+    assert [row["span_id"] for row in trace["spans"]] == [span_id(number) for number in range(1, count + 1)]
+    assert len(trace["critical_path"]) == (len(children) and count)
+
+
 async def test_masked(serving):
     """Neither the trace nor a span's details show what the tools mask."""
     secret = {"password": "hunter22"}

@@ -172,6 +172,8 @@ def error_message(span: Span) -> str:
 
 
 def _retried(parent: Span, failed: list[Span]) -> set[Span]:
+    if len(failed) == len(parent.children):
+        return set()
     is_failed = set(failed)
     last_success = {call_of(child, parent): child.start_us for child in parent.children if child not in is_failed}
     return {child for child in failed if last_success.get(call_of(child, parent), -1) >= child.end_us}

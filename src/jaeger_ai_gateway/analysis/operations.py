@@ -67,7 +67,7 @@ def call_of(span: Span, parent: Span | None) -> Call:
 
 def destination_of(span: Span) -> str:
     """The statement, URL or peer that a client's attributes name, without its parameters. Empty if there is none."""
-    attributes = span.attributes()
+    attributes = span.attributes(_STATEMENT_KEYS + _URL_KEYS + _PEER_KEYS)
 
     def first(keys: tuple[str, ...]) -> str:
         return next((str(attributes[key])[:_MAX_TARGET_LENGTH] for key in keys if key in attributes), "")

@@ -1,10 +1,12 @@
 """Which spans failed. OpenTelemetry leaves a server's 4xx without an Error status, and some tracers its 5xx too."""
 
+from jaeger_ai_gateway.traces.attributes import unless_usual
 from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace
 
 HTTP_STATUS_KEYS = ("http.response.status_code", "http.status_code")
 _ERROR_CODES = {str(code): code for code in range(400, 600)}
+_ERROR_CODE = unless_usual(HTTP_STATUS_KEYS, "[123]")
 
 
 def failed_spans(trace: Trace) -> dict[Span, int]:
@@ -34,6 +36,6 @@ def failed_spans(trace: Trace) -> dict[Span, int]:
 
 
 def _error_code(span: Span) -> int:
-    if not span.may_mention(b"status_code"):
+    if not span.may_mention(_ERROR_CODE):
         return 0
     return max((_ERROR_CODES.get(str(code), 0) for code in span.attributes(HTTP_STATUS_KEYS).values()), default=0)

@@ -11,8 +11,9 @@ from jaeger_ai_gateway.parsing.times import format_instant
 from jaeger_ai_gateway.traces.span import Span, Value
 from jaeger_ai_gateway.traces.trace import Trace
 
-_WORD = re.compile(r"[A-Za-z0-9]+")
-_FRACTION = re.compile(r"^-?\d+\.\d+$|\de[-+]\d")
+_WORD = re.compile(r"[A-Za-z0-9]{1,64}")
+# A fraction, and an IPv4 address, which may be packed into a number.
+_ANY_SPELLING = re.compile(r"^-?\d+\.\d+$|\de[-+]\d|^\d+(?:\.\d+){3}$")
 
 
 class Window(NamedTuple):
@@ -59,11 +60,15 @@ class TraceQuery:
         return any(map(self.matches, trace.spans))
 
     def _has_attributes(self, span: Span) -> bool:
-        return all(_has_attribute(span, key, wanted) for key, wanted in self.attributes.items())
+        for key, wanted in self.attributes.items():  # noqa: SIM110 (a generator doubles the time of a search)
+            if not _has_attribute(span, key, wanted):
+                return False
+        return True
 
 
 def _has_attribute(span: Span, key: str, wanted: str) -> bool:
-    if _equals(span.resource_attributes().get(key), wanted):
+    resource = span.resource_attributes()
+    if key in resource and _equals(resource[key], wanted):
         return True
     return span.may_mention(_telling_word(wanted)) and (
         _equals(span.attributes((key,)).get(key), wanted)
@@ -72,11 +77,10 @@ def _has_attribute(span: Span, key: str, wanted: str) -> bool:
 
 
 @lru_cache(256)
-def _telling_word(wanted: str) -> bytes:
+def _telling_word(wanted: str) -> re.Pattern[bytes]:
     """A part of the value that any JSON writer leaves as it is. Empty where the spelling is the writer's choice."""
-    if wanted.lower() in ("true", "false") or _FRACTION.search(wanted):
-        return b""
-    return max(_WORD.findall(wanted), key=len, default="").encode()
+    words = [] if wanted.lower() in ("true", "false") or _ANY_SPELLING.search(wanted) else _WORD.findall(wanted)
+    return re.compile(max(words, key=len, default="").encode())
 
 
 def _equals(value: Value | None, wanted: str) -> bool:

@@ -1,5 +1,6 @@
 """What the decoders share: one reading of attributes, whichever format carried them."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from ipaddress import IPv4Address
@@ -65,6 +66,15 @@ def in_time_order(events: Iterable[Event]) -> list[Event]:
 def stored_keys(keys: tuple[str, ...]) -> frozenset[str]:
     """The keys under which these attributes may be in a payload."""
     return frozenset([*keys, *(old for old, new in _RENAMED_KEYS.items() if new in keys)])
+
+
+def unless_usual(keys: Iterable[str], usual: str) -> re.Pattern[bytes]:
+    """For `Span.may_mention`: one of the keys, unless its value is seen to begin with the pattern `usual`.
+
+    Writers of both formats put the value after the key. In any other layout, the key alone matches.
+    """
+    before_value = r'",\s*(?:"type":\s*"\w+",\s*)?"value":\s*(?:\{\s*"\w+":\s*)?"?'
+    return re.compile(rf"(?:{'|'.join(map(re.escape, keys))})(?!{before_value}{usual})".encode())
 
 
 def is_true(value: object) -> bool:

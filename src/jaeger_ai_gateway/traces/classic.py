@@ -1,5 +1,6 @@
 """Jaeger's classic JSON: the `/api/traces` routes and the UI's download."""
 
+import re
 from collections.abc import Collection
 from functools import partial
 from typing import Any
@@ -82,8 +83,8 @@ class _ClassicSpan(Span):
     def attributes(self, only: tuple[str, ...] = ()) -> Attributes:
         return span_attributes(_pairs(self.tags, stored_keys(only)), self.process.masker)
 
-    def may_mention(self, word: bytes) -> bool:
-        return bytes(self.tags).find(word) >= 0 or bytes(self.logs).find(word) >= 0
+    def may_mention(self, pattern: re.Pattern[bytes]) -> bool:
+        return bool(pattern.search(self.tags) or pattern.search(self.logs))
 
     def resource_attributes(self) -> Attributes:
         return self.process.attributes

@@ -1,6 +1,7 @@
 """OTLP JSON: Jaeger's v3 API, and files from SDKs and the collector."""
 
 import math
+import re
 from collections.abc import Collection
 from functools import partial
 from typing import Any
@@ -126,9 +127,11 @@ class _OtlpSpan(Span):
         scope = [pair for pair in self.scope if not only or pair[0] in only]
         return span_attributes(scope + _pairs(self.raw_attributes, stored_keys(only)), self.process.masker)
 
-    def may_mention(self, word: bytes) -> bool:
-        is_in_scope = any(word in value.encode() for _, value in self.scope) if self.scope else False
-        return is_in_scope or bytes(self.raw_attributes).find(word) >= 0 or bytes(self.raw_events).find(word) >= 0
+    def may_mention(self, pattern: re.Pattern[bytes]) -> bool:
+        for _, value in self.scope:
+            if pattern.search(value.encode()):
+                return True
+        return bool(pattern.search(self.raw_attributes) or pattern.search(self.raw_events))
 
     def resource_attributes(self) -> Attributes:
         return self.process.attributes

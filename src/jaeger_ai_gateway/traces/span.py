@@ -1,5 +1,6 @@
 """The span, the same whichever format it came in."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -63,8 +64,8 @@ class Span(_Place):
         """All of them, or `only` these keys, which is several times quicker."""
         return {}
 
-    def may_mention(self, word: bytes) -> bool:
-        """False only if no attribute or event holds this ASCII word. It decodes nothing."""
+    def may_mention(self, pattern: re.Pattern[bytes]) -> bool:
+        """False only if the JSON of its attributes and events has no match. It decodes nothing."""
         return True
 
     def resource_attributes(self) -> Attributes:

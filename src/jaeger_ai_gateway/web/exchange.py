@@ -14,6 +14,8 @@ from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.tools.router import Route
 from jaeger_ai_gateway.web.gateway import Gateway, Generation
 
+JSON_HEADERS = {"content-type": "application/json", "cache-control": "no-store", "x-content-type-options": "nosniff"}
+
 
 class HttpError(Exception):
     """Becomes `{"error": message}`."""
@@ -65,5 +67,4 @@ def sends_json(request: Request) -> bool:
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    plain = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
-    return Response(msgspec.json.encode(value), status, {**plain, **(headers or {})}, "application/json")
+    return Response(msgspec.json.encode(value), status, {**JSON_HEADERS, **(headers or {})})

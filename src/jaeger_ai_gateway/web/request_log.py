@@ -1,4 +1,4 @@
-"""One log entry for a request that is passed on to another server."""
+"""One log entry for a browser's request: who sent it, and what went back."""
 
 import time
 from collections.abc import Iterator

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-import structlog
-from starlette.responses import Response
+import msgspec
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jaeger_ai_gateway.access.caller import TELEMETRY
 from jaeger_ai_gateway.access.quota import Quota
@@ -19,14 +19,26 @@ from jaeger_ai_gateway.tools.telemetry.details import fitted_details
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
 from jaeger_ai_gateway.tools.tool import ToolContext
 from jaeger_ai_gateway.traces.trace import Trace
-from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
+from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError
+from jaeger_ai_gateway.web.json_stream import send_json
+from jaeger_ai_gateway.web.request_log import logged
 
 _TRACE_PATH = "/api/ai/traces/(?P<trace_id>[^/]+)"
 _MAX_NAME_LENGTH = 300  # The span's details have the rest.
 _MAX_DETAILS_SIZE = 2 * MIB
 _MAX_FINDINGS = 50
 
-_log = structlog.get_logger()
+
+class _Row(msgspec.Struct, gc=False):
+    """Quicker to build and to write than a dict."""
+
+    span_id: str
+    depth: int
+    service: str
+    span_name: str
+    start_offset_us: int
+    duration_us: int
+    status: str
 
 
 class Waterfall:
@@ -42,28 +54,26 @@ class Waterfall:
             ),
         ]
 
-    async def _trace(self, exchange: Exchange) -> Response:
+    async def _trace(self, exchange: Exchange) -> ASGIApp:
         return await self._reply(exchange, _whole)
 
-    async def _span(self, exchange: Exchange) -> Response:
+    async def _span(self, exchange: Exchange) -> ASGIApp:
         span_id = parse_span_id(exchange.parameters["span_id"])
         return await self._reply(exchange, lambda _, trace: _details(trace, span_id))
 
-    async def _reply(self, exchange: Exchange, describe: Callable[[ToolContext, Trace], JsonObject]) -> Response:
+    async def _reply(self, exchange: Exchange, describe: Callable[[ToolContext, Trace], JsonObject]) -> ASGIApp:
         if not exchange.config.ai.mcp.enabled:
             raise HttpError(404, "the gateway reads no traces, since ai.mcp.enabled is false")
         trace_id, context = parse_trace_id(exchange.parameters["trace_id"]), exchange.shared_route().context
         with self._quota.slot(context.caller, context.config.limits):
             trace = await context.source.trace(trace_id)
-            response = await compute(len(trace.spans), lambda: json_response(describe(context, trace)))
-        _log.info(
-            "trace viewed",
-            viewed_trace_id=trace_id,
-            caller=context.caller.name,
-            tenant=context.caller.tenant or None,
-            reply_bytes=len(response.body),
-        )
-        return response
+            fields = await compute(len(trace.spans), describe, context, trace)
+
+        async def reply(scope: Scope, receive: Receive, send: Send) -> None:
+            with logged("trace viewed", exchange, send, viewed_trace_id=trace_id) as send:
+                await send_json(fields, send)
+
+        return reply
 
 
 def _whole(context: ToolContext, trace: Trace) -> JsonObject:
@@ -73,19 +83,19 @@ def _whole(context: ToolContext, trace: Trace) -> JsonObject:
         "start_time": format_instant(zero),
         "duration_us": trace.end_us - zero,
         "root_index": trace.root.index,
-        "spans": [
-            {
-                "span_id": span.span_id,
-                "depth": span.depth,
-                "service": clipped(span.service, _MAX_NAME_LENGTH),
-                "span_name": clipped(span.name, _MAX_NAME_LENGTH),
-                "start_offset_us": span.start_us - zero,
-                "duration_us": span.duration_us,
-                "status": span.status,
-            }
+        "spans": (
+            _Row(
+                span.span_id,
+                span.depth,
+                clipped(span.service, _MAX_NAME_LENGTH),
+                clipped(span.name, _MAX_NAME_LENGTH),
+                span.start_us - zero,
+                span.duration_us,
+                span.status,
+            )
             for span in trace.spans
-        ],
-        "critical_path": [(span.index, start - zero, end - zero) for span, start, end in trace.derived(critical_path)],
+        ),
+        "critical_path": ((span.index, start - zero, end - zero) for span, start, end in trace.derived(critical_path)),
         "findings": [
             {"kind": each.kind, "index": each.span.index, "impact_us": each.impact_us, "evidence": each.evidence}
             for each in trace.derived(findings)[:_MAX_FINDINGS]

@@ -25,16 +25,21 @@ _MAX_GROUP_TO_SPLIT = 200
 
 
 def repeat_findings(trace: Trace) -> Iterator[Finding]:
-    for parent in trace.spans:
-        if len(parent.children) > 1:
-            for name, calls in _repeated(trace, parent):
-                yield from _loop(trace, parent, calls, name)
-                yield from _retries(trace, parent, calls, name)
+    for parent, repeats in trace.derived(_repeats).items():
+        for name, calls in repeats:
+            yield from _loop(trace, parent, calls, name)
+            yield from _retries(trace, parent, calls, name)
 
 
 def later_attempts(trace: Trace, parent: Span) -> set[Span]:
     """The children that repeat a call which failed."""
-    return {again for _, calls in _repeated(trace, parent) for _, again in _attempts(trace, calls)}
+    return {again for _, calls in trace.derived(_repeats).get(parent, ()) for _, again in _attempts(trace, calls)}
+
+
+def _repeats(trace: Trace) -> dict[Span, list[tuple[str, list[Span]]]]:
+    """By parent, the name of each call that it repeats, with that call's spans."""
+    parents = (span for span in trace.spans if len(span.children) > 1)
+    return {parent: repeats for parent in parents if (repeats := list(_repeated(trace, parent)))}
 
 
 def _repeated(trace: Trace, parent: Span) -> Iterator[tuple[str, list[Span]]]:
