@@ -10,18 +10,24 @@ import httpx2
 
 from tests.bench.measure import Http, Mcp, heading, median_time, ms, percentile, row, timed
 from tests.bench.peers import investigate, python_peers
-from tests.bench.shapes import shaped_trace
+from tests.bench.shapes import shaped_trace, skewed_trace
 from tests.support.gateway import gateway_process
 from tests.support.jaeger import Jaeger, run_jaeger, run_old_jaeger
 
-_REPEATS = {100: 31, 1000: 11, 10_000: 5, 100_000: 3}
+_REPEATS = {100: 31, 1000: 11, 10_000: 7, 100_000: 3}
+_ROUTES = {
+    "v3": "/api/v3/traces/{}",
+    "v3, raw": "/api/v3/traces/{}?raw_traces=true",
+    "classic": "/api/traces/{}",
+    "classic, raw": "/api/traces/{}?raw=true",
+}
 
 
-def _medians(jaeger, size, contenders):
+def _medians(jaeger, size, contenders, make_trace=shaped_trace):
     """Each round has a new trace, and the contenders take turns on it."""
     times = {name: [] for name in contenders}
     for seed in range(_REPEATS[size] + 1):
-        (trace_id,) = jaeger.send(shaped_trace(size, seed=seed))
+        (trace_id,) = jaeger.send(make_trace(size, seed=seed))
         Http(jaeger.url).get(f"/api/v3/traces/{trace_id}")  # Jaeger sorts a trace in place on its first read.
         for name, contender in contenders.items():
             times[name].append(timed(contender, trace_id))
@@ -30,10 +36,15 @@ def _medians(jaeger, size, contenders):
 
 def _fetches(jaeger):
     http = Http(jaeger.url)
-    return {
-        route: lambda trace_id, route=route: http.get(f"{route}/{trace_id}")
-        for route in ("/api/v3/traces", "/api/traces")
-    }
+    return {name: lambda trace_id, path=path: http.get(path.format(trace_id)) for name, path in _ROUTES.items()}
+
+
+def _against_fetches(work, took, at_most):
+    plain = ("v3", "classic")
+    against = "one bare fetch: " + ", ".join(f"{name} {ms(took[name])}" for name in plain)
+    ours, raw = took["ours"], took["v3, raw"]
+    row(f"{work}, against the faster fetch", ms(ours), against, ours / min(map(took.get, plain)), at_most=at_most)
+    row(f"{work}, against a raw fetch", ms(ours), f"v3, raw {ms(raw)}", ours / raw)
 
 
 def _ours(gateway):
@@ -51,15 +62,8 @@ def investigations(options):
         for size, times_faster in ((100, 3), (1000, 6), (10_000, 10), (100_000, None)):
             fetches, rivals = _fetches(jaeger), peers | others if times_faster else {}
             took = _medians(jaeger, size, {"ours": _ours(gateway), **fetches, **rivals})
-            ours, floor = took["ours"], min(took[route] for route in fetches)
-            against = "one bare fetch: " + ", ".join(f"`{route}` {ms(took[route])}" for route in fetches)
-            row(
-                f"{size:,} spans, against the faster fetch",
-                ms(ours),
-                against,
-                ours / floor,
-                at_most=1.5 if size >= 10_000 else None,
-            )
+            ours = took["ours"]
+            _against_fetches(f"{size:,} spans", took, 1.5 if size >= 10_000 else None)
             if times_faster:
                 against = ", ".join(f"{name} {ms(took[name])}" for name in peers)
                 row(
@@ -71,6 +75,8 @@ def investigations(options):
                 )
                 for url in others:
                     row(f"{size:,} spans, times faster than {url}", ms(ours), ms(took[url]), took[url] / ours)
+        took = _medians(jaeger, 10_000, {"ours": _ours(gateway), **_fetches(jaeger)}, skewed_trace)
+        _against_fetches("10,000 spans with skewed clocks", took, 1.5)
 
 
 def go_endpoint(options):
@@ -88,7 +94,7 @@ def go_endpoint(options):
             ):
                 for size in (100, 1000, 10_000):
                     took = _medians(jaeger, size, {"ours": _ours(gateway), "go": _ours(jaeger), **_fetches(jaeger)})
-                    against = f"Go {ms(took['go'])}; one bare fetch {ms(took['/api/v3/traces'])}"
+                    against = f"Go {ms(took['go'])}; one bare fetch {ms(took['v3'])}"
                     row(
                         f"{size:,} spans, {name}, times faster",
                         ms(took["ours"]),
@@ -158,11 +164,9 @@ def routes(options):
                 (_send_zipkin if version == "1.31" else Jaeger.send)(jaeger, shaped_trace(10_000))[0],
                 Http(jaeger.url),
             )
-            for route in ("/api/traces", "/api/v3/traces"):
-                row(
-                    f"{version}, `{route}`",
-                    *(_fetch_time(http, f"{route}/{trace_id}", encoding) for encoding in ("identity", "gzip")),
-                )
+            for name, path in _ROUTES.items():
+                times = (_fetch_time(http, path.format(trace_id), encoding) for encoding in ("identity", "gzip"))
+                row(f"{version}, {name}", *times)
 
 
 def _fetch_time(http, path, encoding):

@@ -58,3 +58,13 @@ def _span(number, parent, start, length, service, rng):
 
 def shaped_trace(count, shape="bushy", seed=0, service="svc", **options):
     return otlp(shaped_spans(count, shape, seed, service), **options)
+
+
+def skewed_trace(count, seed=0):
+    """Each service's clock is off by up to half a millisecond, so that many spans lie outside their parents."""
+    spans = shaped_spans(count, seed=seed)
+    for each in spans:
+        offset = random.Random(each["service"]).uniform(-0.5, 0.5)
+        each["start"] += offset
+        each["end"] += offset
+    return otlp(spans)

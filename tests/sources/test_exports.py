@@ -1,6 +1,10 @@
 import codecs
 import gzip
 import json
+import os
+import pty
+import sys
+import termios
 
 import pytest
 
@@ -34,6 +38,24 @@ def test_forms(tmp_path, name, content):
     """However an export was saved, it gives the same trace."""
     (tmp_path / name).write_bytes(content)
     assert depths(tmp_path / name) == [0, 1]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_bar(tmp_path, monkeypatch, is_terminal):
+    """A terminal shows a bar while the files are read, and is clear of it afterwards. A log gets none."""
+    (tmp_path / "a.jsonl").write_bytes(LINES)
+    screen, device = pty.openpty() if is_terminal else os.pipe()
+    if is_terminal:
+        termios.tcsetwinsize(device, (24, 80))
+    with os.fdopen(device, "w") as stderr, os.fdopen(screen, "rb", buffering=0) as shown:
+        monkeypatch.setattr(sys, "stderr", stderr)
+        depths(tmp_path)
+        print("done", file=stderr, flush=True)
+        output = b""
+        while b"done" not in output:
+            output += shown.read(4096)
+    assert (b"Reading traces" in output) == is_terminal
+    assert output.rstrip().rpartition(b"\r")[2] == b"done"
 
 
 def test_folders(tmp_path):

@@ -3,8 +3,9 @@
 Spans are matched by their path of operations from the root, since ids differ and siblings change places.
 """
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import attrs
@@ -32,7 +33,7 @@ class Place:
     spans: tuple[list[Span], list[Span]] = attrs.field(factory=lambda: ([], []))
     own_times: list[int] = attrs.field(factory=lambda: [0, 0])
     children: list["Place"] = attrs.field(factory=list)
-    origins: tuple[list[Span], list[Span]] = attrs.field(factory=lambda: ([], []))
+    origins: tuple[Sequence[Span], Sequence[Span]] = ((), ())
 
 
 class Difference(NamedTuple):
@@ -51,7 +52,7 @@ def differences(baseline: Trace, trace: Trace) -> list[Difference]:
     told: Counter[Place | None] = Counter()
     for kind, place, delta_us in found:
         told[place.parent] += delta_us if kind == "serialized" else 0
-    for place in places.values():
+    for place in filter(attrgetter("children"), places.values()):
         lost, one_call = _overlap_lost(place)
         if lost - told[place] >= max(1, least, one_call / 2):
             found.append(Difference("serialized", place, lost - told[place]))
@@ -70,8 +71,11 @@ def _place_spans(trace: Trace, side: int, places: dict[tuple[Place | None, Call]
         place.spans[side].append(span)
         place.own_times[side] += own
         placed.append(place)
+    origins: defaultdict[Place, list[Span]] = defaultdict(list)
     for failure in trace.derived(failures):
-        placed[failure.origin.index].origins[side].append(failure.origin)
+        origins[placed[failure.origin.index]].append(failure.origin)
+    for place, spans in origins.items():
+        place.origins = (place.origins[0], spans) if side else (spans, ())
 
 
 def _at(place: Place, least: float) -> Iterator[Difference]:

@@ -26,14 +26,15 @@ def read_exports(paths: Sequence[str], masker: Masker, max_file_size: int) -> li
     """Raises `InvalidInput`, naming the file. In a folder, JSON that is about something else is passed over."""
     files = {file: file != Path(path) for path in paths for file in _files_at(Path(path))}
     collector = SpanCollector(masker)
-    # The bar shows only on a terminal, and only once loading has taken a second.
-    with tqdm(total=len(files), bar_format=_BAR, disable=None, delay=1, leave=False) as bar:
+    # Only on a terminal. It shows at once, since nothing can be drawn while one file's JSON is parsed.
+    with tqdm(total=len(files), bar_format=_BAR, disable=None, leave=False) as bar:
         for file, is_in_folder in files.items():
             try:
                 collect_spans(_read(file, max_file_size), collector, lambda share: bar.update(share * _DECODING_SHARE))
             except InvalidInput as error:
                 if not (is_in_folder and isinstance(error, NotTraces)):
                     raise InvalidInput(f"{file}: {error}") from error
+                bar.clear()
                 _log.info("file passed over", file=str(file), reason="holds no traces")
         if traces := collector.traces():
             return traces

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import deque
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -44,6 +45,18 @@ def collect_spans(
 
     `on_part` is told the share of the payload that each finished part stands for.
     """
+    parts = deque(part for document in _documents(payload) for part in _parts(document))
+    share = 1 / max(1, len(parts))
+    while parts:
+        part = parts.popleft()  # Its memory then serves the spans of the next.
+        if isinstance(part, ResourceSpans):
+            collect_otlp(part, collector)
+        else:
+            collect_classic(part, collector)
+        on_part(share)
+
+
+def _documents(payload: bytes | bytearray) -> list[_Document]:
     body = memoryview(payload)[len(codecs.BOM_UTF8) if payload.startswith(codecs.BOM_UTF8) else 0 :]
     try:
         lines = _DOCUMENTS.decode_lines(body)
@@ -56,13 +69,7 @@ def collect_spans(
     documents = [each.result or each for line in lines for each in (line if isinstance(line, list) else [line])]
     if all(each.resource_spans is None and each.data is None and each.spans is None for each in documents):
         raise NotTraces("holds no traces: expected Jaeger JSON (data, spans) or OTLP JSON (resourceSpans)")
-    parts = [part for document in documents for part in _parts(document)]
-    for part in parts:
-        if isinstance(part, ResourceSpans):
-            collect_otlp(part, collector)
-        else:
-            collect_classic(part, collector)
-        on_part(1 / len(parts))
+    return documents
 
 
 def _parts(document: _Document) -> Sequence[ResourceSpans | ClassicTrace]:
