@@ -1,5 +1,6 @@
 """Investigations against the floor and the peers, and how the trace tools grow with a trace."""
 
+import random
 import statistics
 import tempfile
 import threading
@@ -14,7 +15,7 @@ from tests.bench.shapes import shaped_trace, skewed_trace
 from tests.support.gateway import gateway_process
 from tests.support.jaeger import Jaeger, run_jaeger, run_old_jaeger
 
-_REPEATS = {100: 31, 1000: 11, 10_000: 7, 100_000: 3}
+_ROUNDS = {100: 31, 1000: 21, 10_000: 15, 100_000: 3}
 _ROUTES = {
     "v3": "/api/v3/traces/{}",
     "v3, raw": "/api/v3/traces/{}?raw_traces=true",
@@ -23,14 +24,14 @@ _ROUTES = {
 }
 
 
-def _medians(jaeger, size, contenders, make_trace=shaped_trace):
-    """Each round has a new trace, and the contenders take turns on it."""
+def _medians(jaeger, size, contenders, make_trace=shaped_trace, rounds=None):
+    """Each round has a new trace and a new order, since one contender's garbage slows Jaeger for the next."""
     times = {name: [] for name in contenders}
-    for seed in range(_REPEATS[size] + 1):
+    for seed in range((rounds or _ROUNDS[size]) + 1):
         (trace_id,) = jaeger.send(make_trace(size, seed=seed))
         Http(jaeger.url).get(f"/api/v3/traces/{trace_id}")  # Jaeger sorts a trace in place on its first read.
-        for name, contender in contenders.items():
-            times[name].append(timed(contender, trace_id))
+        for name in random.Random(seed).sample(list(contenders), len(contenders)):
+            times[name].append(timed(contenders[name], trace_id))
     return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 
@@ -39,44 +40,37 @@ def _fetches(jaeger):
     return {name: lambda trace_id, path=path: http.get(path.format(trace_id)) for name, path in _ROUTES.items()}
 
 
-def _against_fetches(work, took, at_most):
-    plain = ("v3", "classic")
-    against = "one bare fetch: " + ", ".join(f"{name} {ms(took[name])}" for name in plain)
-    ours, raw = took["ours"], took["v3, raw"]
-    row(f"{work}, against the faster fetch", ms(ours), against, ours / min(map(took.get, plain)), at_most=at_most)
-    row(f"{work}, against a raw fetch", ms(ours), f"v3, raw {ms(raw)}", ours / raw)
-
-
 def _ours(gateway):
     return partial(investigate, Mcp(f"{gateway.url}/api/ai/mcp/"))
 
 
-def investigations(options):
-    heading("An investigation, beside Jaeger 2.12 in memory")
+def investigations(_):
+    heading("An investigation, against one bare fetch from Jaeger 2.12 in memory")
+    cases = [(f"{size:,} spans", size, shaped_trace) for size in _ROUNDS]
+    cases.insert(-1, ("10,000 spans with skewed clocks", 10_000, skewed_trace))
+    with run_jaeger() as jaeger, gateway_process(jaeger={"url": jaeger.url}) as gateway:
+        for work, size, make_trace in cases:
+            took = _medians(jaeger, size, {"ours": _ours(gateway), **_fetches(jaeger)}, make_trace)
+            ours, raw, plain = took["ours"], took["v3, raw"], ("v3", "classic")
+            against = ", ".join(f"{name} {ms(took[name])}" for name in plain)
+            row(work, ms(ours), against, ours / min(map(took.get, plain)), at_most=1.5 if size >= 10_000 else None)
+            row("The same, against a raw fetch", ms(ours), f"v3, raw {ms(raw)}", ours / raw)
+
+
+def peers(options):
+    heading("An investigation, times faster than the fastest Python peer")
     with (
         run_jaeger(port=options.jaeger_port) as jaeger,
         gateway_process(jaeger={"url": jaeger.url}) as gateway,
-        python_peers(jaeger.url) as peers,
+        python_peers(jaeger.url) as known,
     ):
         others = {url: partial(investigate, Mcp(url)) for url in options.peer}
-        for size, times_faster in ((100, 3), (1000, 6), (10_000, 10), (100_000, None)):
-            fetches, rivals = _fetches(jaeger), peers | others if times_faster else {}
-            took = _medians(jaeger, size, {"ours": _ours(gateway), **fetches, **rivals})
-            ours = took["ours"]
-            _against_fetches(f"{size:,} spans", took, 1.5 if size >= 10_000 else None)
-            if times_faster:
-                against = ", ".join(f"{name} {ms(took[name])}" for name in peers)
-                row(
-                    f"{size:,} spans, times faster than the fastest Python peer",
-                    ms(ours),
-                    against,
-                    min(map(took.get, peers)) / ours,
-                    at_least=times_faster,
-                )
-                for url in others:
-                    row(f"{size:,} spans, times faster than {url}", ms(ours), ms(took[url]), took[url] / ours)
-        took = _medians(jaeger, 10_000, {"ours": _ours(gateway), **_fetches(jaeger)}, skewed_trace)
-        _against_fetches("10,000 spans with skewed clocks", took, 1.5)
+        for size, rounds, target in ((100, 31, 3), (1000, 11, 6), (10_000, 5, 10)):
+            took = _medians(jaeger, size, {"ours": _ours(gateway), **known, **others}, rounds=rounds)
+            ours, against = took["ours"], ", ".join(f"{name} {ms(took[name])}" for name in known)
+            row(f"{size:,} spans", ms(ours), against, min(map(took.get, known)) / ours, at_least=target)
+            for url in others:
+                row(f"The same, against {url}", ms(ours), ms(took[url]), took[url] / ours)
 
 
 def go_endpoint(options):

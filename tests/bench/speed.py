@@ -8,6 +8,7 @@ PARTS = {
     part.__name__: part
     for part in (
         investigations.investigations,
+        investigations.peers,
         investigations.go_endpoint,
         investigations.routes,
         tool_calls.small_calls,
