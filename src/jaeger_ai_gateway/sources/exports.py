@@ -26,7 +26,7 @@ def read_exports(paths: Sequence[str], masker: Masker, max_file_size: int) -> li
     """Raises `InvalidInput`, naming the file. In a folder, JSON that is about something else is passed over."""
     files = {file: file != Path(path) for path in paths for file in _files_at(Path(path))}
     collector = SpanCollector(masker)
-    # Only on a terminal. It shows at once, since nothing can be drawn while one file's JSON is parsed.
+    # Only on a terminal. It shows at once, since parsing one file's JSON reports no progress.
     with tqdm(total=len(files), bar_format=_BAR, disable=None, leave=False) as bar:
         for file, is_in_folder in files.items():
             try:

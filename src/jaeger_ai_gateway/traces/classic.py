@@ -18,7 +18,7 @@ from jaeger_ai_gateway.traces.attributes import (
     span_attributes,
     stored_keys,
 )
-from jaeger_ai_gateway.traces.collector import SpanCollector, follow_links
+from jaeger_ai_gateway.traces.collector import SpanCollector, WireSpan, follow_links
 from jaeger_ai_gateway.traces.ids import span_id_of, trace_id_of
 from jaeger_ai_gateway.traces.span import KINDS, Attributes, Event, Kind, Link, Span, Status, Value
 
@@ -45,7 +45,7 @@ class _Process(msgspec.Struct, gc=False, rename="camel"):
     tags: msgspec.Raw = NO_ITEMS
 
 
-class _WireSpan(msgspec.Struct, gc=False, rename="camel"):
+class _WireSpan(WireSpan, rename="camel"):
     span_id: str = msgspec.field(name="spanID")
     start_time: int
     duration: int = 0

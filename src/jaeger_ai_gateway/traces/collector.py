@@ -3,11 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import msgspec
+
 from jaeger_ai_gateway.traces.attributes import Process
 from jaeger_ai_gateway.traces.ids import trace_id_of
 from jaeger_ai_gateway.traces.masking import Masker
 from jaeger_ai_gateway.traces.span import Link, Span
 from jaeger_ai_gateway.traces.trace import Trace
+
+
+class WireSpan(msgspec.Struct, gc=False):
+    """A span as one format spells it."""
+
+    def __post_init__(self) -> None:
+        """The parser would keep the interpreter for a whole document. Entering this lets the event loop have a turn."""
 
 
 class SpanCollector(dict[str, list[Span]]):

@@ -18,7 +18,7 @@ from jaeger_ai_gateway.traces.attributes import (
     span_attributes,
     stored_keys,
 )
-from jaeger_ai_gateway.traces.collector import SpanCollector, follow_links
+from jaeger_ai_gateway.traces.collector import SpanCollector, WireSpan, follow_links
 from jaeger_ai_gateway.traces.ids import span_id_of, trace_id_of
 from jaeger_ai_gateway.traces.span import KINDS, Attributes, Event, Kind, Link, Span, Status, Value
 
@@ -67,7 +67,7 @@ class _Status(_Message):
     message: str = ""
 
 
-class _WireSpan(_Message):
+class _WireSpan(WireSpan, rename="camel"):
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
