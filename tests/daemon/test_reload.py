@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import ssl
+import weakref
 from pathlib import Path
 
 import trio
@@ -13,7 +14,7 @@ from starlette.responses import JSONResponse
 from jaeger_ai_gateway.wire.mcp_client import result_text
 from tests.support.agent import scripted_agent
 from tests.support.daemon import eventually, running_daemon, service_manager, traces_of
-from tests.support.gateway import COMMAND, gateway_client, text_of
+from tests.support.gateway import COMMAND, config_of, gateway_client, running_gateway, text_of
 from tests.support.programs import free_port, running, wait_until
 from tests.support.servers import answering, serving
 from tests.support.spans import otlp, span
@@ -36,6 +37,17 @@ async def test_source_skills_and_limits(tmp_path, jaeger):
         assert (await daemon.client.call("read_skill", path="custom/SKILL.md"))["instructions"] == "Page the owner."
         assert (await daemon.client.http.post(f"{daemon.url}/api/ai/mcp/", content=b" " * 2001)).status_code == 413
         assert len(daemon.manager.values("RELOADING")) == len(daemon.manager.values("MONOTONIC_USEC")) == 1
+
+
+async def test_memory_is_given_back(tmp_path):
+    """What a replaced configuration had read is freed at once, not at some later collection."""
+    traces = traces_of(tmp_path, "shop")
+    async with running_gateway(traces=traces) as gateway:
+        await gateway.call("search_traces")
+        old_source = weakref.ref(gateway.service.gateway.generation.source)
+        await gateway.service.reload(lambda: config_of(traces=traces))
+        await trio.testing.wait_all_tasks_blocked(0.1)
+        assert old_source() is None
 
 
 async def test_agent_and_base_url(tmp_path):

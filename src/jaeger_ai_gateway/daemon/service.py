@@ -1,5 +1,6 @@
 """The running gateway: its listener, its current generation, reloads and the orderly stop."""
 
+import gc
 from collections.abc import Callable, Mapping
 
 import structlog
@@ -146,6 +147,9 @@ class Service:
         finally:
             with trio.move_on_after(1, shield=True):
                 await close_generation(generation)
+        # Its parts refer to each other, and full collections are rare: its cache or trace files would stay for long.
+        del generation, probes
+        gc.collect()
 
     def _show_status(self, *also: str) -> None:
         if not self._stopping.is_set():
