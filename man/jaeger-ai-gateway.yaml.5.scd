@@ -79,6 +79,11 @@ A reload reads this file and every file that it names again. Only *listen*,
 	Passes every path that is not the gateway's on to Jaeger, so that Jaeger's UI
 	opens at the gateway's address. That UI shows spans unmasked.
 
+*jaeger.raw_traces* (default: true)
+	Reads traces as Jaeger has stored them, which takes Jaeger 2 less than half
+	the time. Those whose span ids or clocks Jaeger would change are still read
+	with its changes. Turn it off for Jaeger's own _max_trace_size_ to apply.
+
 *traces*
 	A list of exported trace files or folders to serve in place of Jaeger.
 

@@ -24,7 +24,7 @@ def correcting_jaeger():
 
 
 @asynccontextmanager
-async def watched(jaeger):
+async def watched(jaeger, **settings):
     """Yields a function that stores spans, checks the gateway's view against the UI's, and says how they were read."""
     reads = []
 
@@ -48,7 +48,7 @@ async def watched(jaeger):
     async with (
         httpx2.AsyncClient() as http,
         serving(answering(pass_on)) as url,
-        running_gateway(jaeger={"url": url}) as gateway,
+        running_gateway(jaeger={"url": url, **settings}) as gateway,
     ):
         yield read
 
@@ -85,6 +85,12 @@ async def test_shared_ids(jaeger):
     async with watched(jaeger) as read:
         assert await read(later_first + SHARED_ID) == ["raw", "adjusted"]
         assert await read(SHARED_ID) == ["adjusted"]
+
+
+async def test_turned_off(jaeger):
+    """With `jaeger.raw_traces` off, no trace is read raw."""
+    async with watched(jaeger, raw_traces=False) as read:
+        assert await read(FITTING) == ["adjusted"]
 
 
 async def test_search(correcting_jaeger):

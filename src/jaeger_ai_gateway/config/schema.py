@@ -47,6 +47,7 @@ class Jaeger:
     timeout: PositiveSeconds = 15.0
     tls: ClientTls = ClientTls()
     proxy_ui: bool = True
+    raw_traces: bool = True
 
 
 @attrs.frozen(kw_only=True)

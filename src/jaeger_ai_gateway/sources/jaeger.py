@@ -142,7 +142,7 @@ class JaegerSource:
 
     async def _traces(self, route: str, parameters: Mapping[str, Any] | None = None, *, item: str = "") -> list[Trace]:
         try:
-            if self._adjustments.can_be_skipped:
+            if self._http.config.raw_traces and self._adjustments.can_be_skipped:
                 raw = await self._decoded(await self._http.get(route, as_raw(route, parameters or {}), item=item))
                 if self._adjustments.accepts_raw(raw):
                     return raw
