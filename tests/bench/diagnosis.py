@@ -179,7 +179,7 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--runs", type=int, default=20, help="generated incidents of each kind of fault")
+    parser.add_argument("--runs", type=int, default=50, help="generated incidents of each kind of fault")
     parser.add_argument("--seed", type=int, default=_FIRST_SEED)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

@@ -101,6 +101,19 @@ async def test_mix(ask, dear):
     assert named(await ask(history(request), **SPLIT)) == []
 
 
+@pytest.mark.parametrize(("slowdown", "is_found"), [(1, False), (2, True)])
+async def test_mix_among_uneven_requests(ask, slowdown, is_found):
+    """The sort that became commoner need not be most of the slow requests, and it hides no slowdown beside it."""
+
+    def request(rng, second):
+        is_bulk = rng.random() < (0.05 if second < 800 else 0.3)
+        work = rng.lognormvariate(3, 1) * (4 if is_bulk else 1) * (1 if second < 800 else slowdown)
+        return order(rng, work=work, attributes={"plan": "bulk" if is_bulk else "single"})
+
+    found = await ask(history(request, 1600), start_time=format_instant((START + 800) * 10**6))
+    assert bool(named(found)) == is_found
+
+
 async def test_one_pause(ask):
     """Requests that were all held up by one pause are not a change."""
     rng = random.Random(1)

@@ -1,5 +1,6 @@
 """The attribute values that set the bad requests apart: a version, a host, a customer."""
 
+import operator
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from jaeger_ai_gateway.analysis.attribute_counts import all_attributes
 from jaeger_ai_gateway.analysis.quantiles import spread
 from jaeger_ai_gateway.analysis.root_cause.changes import Change
-from jaeger_ai_gateway.analysis.root_cause.significance import Table, chance
+from jaeger_ai_gateway.analysis.root_cause.significance import Table, chance, z_score
 from jaeger_ai_gateway.analysis.root_cause.visits import Visit
 from jaeger_ai_gateway.traces.span import Span, Value
 from jaeger_ai_gateway.traces.trace import Trace
@@ -19,9 +20,9 @@ _FALSE_ALARM_RATE = 0.1
 _MIN_COVERAGE = 0.4
 _MIN_CONTRAST = 0.3
 _MAX_VALUES = 4
-_MOSTLY = 0.7
-# Of the share of a sort of request that is bad now, this much was before.
-_AS_BAD = 0.6
+# Once two sorts of request are tested apart, a mere change in the mix leaves at most this share of the evidence,
+# and no more than this often comes by chance.
+_LEFT_BY_MIX, _BY_CHANCE = 0.75, 0.001
 _MAX_STEPS_UP = 20
 # These describe a failure, and not who meets it.
 _OUTCOME = re.compile("error|exception|status")
@@ -79,16 +80,15 @@ class Comparison:
         return found[:_MAX_VALUES]
 
     def is_mix(self) -> bool:
-        """Whether the bad requests are of a sort that was as bad before, and has only become commoner."""
+        """Whether a sort of request that was as bad before has become commoner, and chance can explain the rest."""
+        sides = self._baseline, self._good, self._baseline_bad, self._bad
+        whole = _table(*(side.size for side in sides))
         for mark, count in self._bad.marks.items():
-            was_bad = self._baseline_bad.estimate(mark)
-            if was_bad and count >= _MOSTLY * self._bad.read and mark[0] not in self._resource_keys:
-                is_bad = self._bad.estimate(mark)
-                before = was_bad / (was_bad + self._baseline.estimate(mark))
-                after = is_bad / (is_bad + self._good.estimate(mark))
-                share_before = was_bad / before / (self._baseline_bad.size + self._baseline.size)
-                share_after = is_bad / after / (self._bad.size + self._good.size)
-                if share_before < _MOSTLY * share_after and before >= _AS_BAD * after:
+            is_common = self._baseline_bad.marks[mark] and count >= _MIN_COVERAGE * self._bad.read
+            if is_common and mark[0] not in self._resource_keys:
+                marked = _table(*(round(side.estimate(mark)) for side in sides))
+                sorts = marked, Table(*map(operator.sub, whole, marked))
+                if z_score(sorts) <= _LEFT_BY_MIX * z_score([whole]) and chance(sorts) > _BY_CHANCE:
                     return True
         return False
 
@@ -102,6 +102,10 @@ class Comparison:
         return _Side(
             Counter({mark: n for mark, n in marks.items() if not _OUTCOME.search(mark[0])}), len(read), len(visits)
         )
+
+
+def _table(good_before: int, good_after: int, bad_before: int, bad_after: int) -> Table:
+    return Table(good_before + bad_before, good_after + bad_after, bad_before, bad_after)
 
 
 def worst_span(change: Change, visit: Visit) -> Span:
