@@ -102,9 +102,8 @@ def growth(_):
     heading("From 10,000 to 100,000 spans: the first call of each tool on a trace that is fetched already")
     with run_jaeger() as jaeger:
         for shape in ("wide", "deep", "bushy"):
-            ids = {
-                size: jaeger.send(*(shaped_trace(size, shape, seed) for seed in range(2))) for size in (10_000, 100_000)
-            }
+            # The baseline is a twin, so that every span has a match to be compared with.
+            ids = {size: jaeger.send(*(shaped_trace(size, shape) for _ in range(2))) for size in (10_000, 100_000)}
             took = {}
             for _ in range(3):
                 with gateway_process(

@@ -3,17 +3,15 @@
 Spans are matched by their path of operations from the root, since ids differ and siblings change places.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-import attrs
+import msgspec
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.failures import failures
 from jaeger_ai_gateway.analysis.operations import Call, call_of
-from jaeger_ai_gateway.analysis.own_time import busy_time, longest_sequence, own_times
+from jaeger_ai_gateway.analysis.own_time import busy_time, longest_sequence, own_time
 from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -24,16 +22,14 @@ _MIN_RATIO = 1.25
 _MIN_SHARE = 0.02
 
 
-@attrs.define(eq=False)
-class Place:
+class Place(msgspec.Struct, eq=False):
     """One path of calls. Each pair holds the baseline's and then the other trace's."""
 
     call: Call
     parent: "Place | None"
-    spans: tuple[list[Span], list[Span]] = attrs.field(factory=lambda: ([], []))
-    own_times: list[int] = attrs.field(factory=lambda: [0, 0])
-    children: list["Place"] = attrs.field(factory=list)
-    origins: tuple[Sequence[Span], Sequence[Span]] = ((), ())
+    spans: tuple[list[Span], list[Span]]
+    own_times: list[int]
+    origins: tuple[list[Span], list[Span]]
 
 
 class Difference(NamedTuple):
@@ -44,38 +40,53 @@ class Difference(NamedTuple):
 
 def differences(baseline: Trace, trace: Trace) -> list[Difference]:
     """New failures first, then by the time gained or lost. Each is reported where it starts, and not again above."""
-    places: dict[tuple[Place | None, Call], Place] = {}
-    for side, each in enumerate((baseline, trace)):
-        _place_spans(each, side, places)
     least = _MIN_SHARE * max(each.end_us - each.start_us for each in (baseline, trace))
-    found = [difference for place in places.values() for difference in _at(place, least)]
-    told: Counter[Place | None] = Counter()
-    for kind, place, delta_us in found:
-        told[place.parent] += delta_us if kind == "serialized" else 0
-    for place in filter(attrgetter("children"), places.values()):
-        lost, one_call = _overlap_lost(place)
-        if lost - told[place] >= max(1, least, one_call / 2):
-            found.append(Difference("serialized", place, lost - told[place]))
+    origins = {failure.origin for each in (baseline, trace) for failure in each.derived(failures)}
+    above_failures = _above(trace, (failure.origin for failure in trace.derived(failures)))
+    found: list[Difference] = []
+    pending: list[Place | None] = [None]
+    while pending:
+        parent = pending.pop()
+        places = _places_below(parent, (baseline, trace), origins)
+        here = [difference for place in places for difference in _at(place, least)]
+        found += here
+        if parent:
+            lost, one_call = _overlap_lost(parent, places)
+            lost -= sum(delta_us for kind, _, delta_us in here if kind == "serialized")
+            if lost >= max(1, least, one_call / 2):
+                found.append(Difference("serialized", parent, lost))
+        for place in reversed(places):
+            before, after = place.spans
+            is_matched = before and after and any(span.children for span in before + after)
+            # Below a call that only one trace makes, only a new failure is worth telling.
+            if is_matched or not above_failures.isdisjoint(after):
+                pending.append(place)
     return sorted(found, key=lambda difference: (difference.kind != "failing", -abs(difference.delta_us)))
 
 
-def _place_spans(trace: Trace, side: int, places: dict[tuple[Place | None, Call], Place]) -> None:
-    placed: list[Place] = []
-    for span, own in zip(trace.spans, trace.derived(own_times), strict=True):
+def _above(trace: Trace, spans: Iterable[Span]) -> set[Span]:
+    ancestors: set[Span] = set()
+    for span in spans:
         parent = trace.parent_of(span)
-        key = placed[parent.index] if parent else None, call_of(span, parent)
-        if not (place := places.get(key)):
-            place = places[key] = Place(key[1], key[0])
-            if place.parent:
-                place.parent.children.append(place)
-        place.spans[side].append(span)
-        place.own_times[side] += own
-        placed.append(place)
-    origins: defaultdict[Place, list[Span]] = defaultdict(list)
-    for failure in trace.derived(failures):
-        origins[placed[failure.origin.index]].append(failure.origin)
-    for place, spans in origins.items():
-        place.origins = (place.origins[0], spans) if side else (spans, ())
+        while parent and parent not in ancestors:
+            ancestors.add(parent)
+            parent = trace.parent_of(parent)
+    return ancestors
+
+
+def _places_below(parent: Place | None, traces: tuple[Trace, Trace], origins: set[Span]) -> list[Place]:
+    places: dict[Call, Place] = {}
+    for side, trace in enumerate(traces):
+        for caller in parent.spans[side] if parent else (None,):
+            for span in caller.children if caller else trace.tops:
+                call = call_of(span, caller)
+                if not (place := places.get(call)):
+                    place = places[call] = Place(call, parent, ([], []), [0, 0], ([], []))
+                place.spans[side].append(span)
+                place.own_times[side] += own_time(span)
+                if span in origins:
+                    place.origins[side].append(span)
+    return list(places.values())
 
 
 def _at(place: Place, least: float) -> Iterator[Difference]:
@@ -106,9 +117,9 @@ def _at(place: Place, least: float) -> Iterator[Difference]:
             yield Difference("serialized", place, lost)
 
 
-def _overlap_lost(place: Place) -> tuple[int, int]:
+def _overlap_lost(place: Place, below: list[Place]) -> tuple[int, int]:
     """The time lost since the calls that both traces make here run less side by side, and the shortest of them."""
-    shared = [child for child in place.children if len(child.spans[0]) == len(child.spans[1])]
+    shared = [child for child in below if len(child.spans[0]) == len(child.spans[1])]
     if not shared or len(place.spans[0]) != len(place.spans[1]):
         return 0, 0
     busy, overlap, sequence = [0, 0], [0, 0], [0, 0]
