@@ -105,7 +105,7 @@ def growth(_):
             # The baseline is a twin, so that every span has a match to be compared with.
             ids = {size: jaeger.send(*(shaped_trace(size, shape) for _ in range(2))) for size in (10_000, 100_000)}
             took = {}
-            for _ in range(3):
+            for _ in range(5):
                 with gateway_process(
                     jaeger={"url": jaeger.url, "timeout": "5m"}, limits={"cache_size": 2**30}
                 ) as gateway:
