@@ -114,6 +114,21 @@ async def test_mix_among_uneven_requests(ask, slowdown, is_found):
     assert bool(named(found)) == is_found
 
 
+async def test_mix_that_hides_a_rise(ask):
+    """Errors that grew commoner for each caller are found, although a shift between callers made them rarer in all."""
+
+    def request(rng, second):
+        is_later = second >= 600
+        shop = "backoffice" if rng.random() < (0.1 if is_later else 0.9) else "shop"
+        rate = {"backoffice": (0.4, 0.95), "shop": (0.01, 0.12)}[shop][is_later]
+        spans = order(rng, shop=shop, error=rng.random() < rate)
+        spans[2]["attributes"] = {"http.route": "/count"}
+        return spans
+
+    found = await ask(history(request, 1200), start_time=format_instant((START + 600) * 10**6))
+    assert named(found) == [("stock", "errors")]
+
+
 async def test_one_pause(ask):
     """Requests that were all held up by one pause are not a change."""
     rng = random.Random(1)

@@ -23,6 +23,7 @@ _MAX_VALUES = 4
 # Once two sorts of request are tested apart, a mere change in the mix leaves at most this share of the evidence,
 # and no more than this often comes by chance.
 _LEFT_BY_MIX, _BY_CHANCE = 0.75, 0.001
+_MIN_POOLED_Z = 2
 _MAX_STEPS_UP = 20
 # These describe a failure, and not who meets it.
 _OUTCOME = re.compile("error|exception|status")
@@ -83,12 +84,15 @@ class Comparison:
         """Whether a sort of request that was as bad before has become commoner, and chance can explain the rest."""
         sides = self._baseline, self._good, self._baseline_bad, self._bad
         whole = _table(*(side.size for side in sides))
+        # These tables pool the contexts. A rise that shows only within each is beyond them to explain.
+        if (evidence := z_score([whole])) < _MIN_POOLED_Z:
+            return False
         for mark, count in self._bad.marks.items():
             is_common = self._baseline_bad.marks[mark] and count >= _MIN_COVERAGE * self._bad.read
             if is_common and mark[0] not in self._resource_keys:
                 marked = _table(*(round(side.estimate(mark)) for side in sides))
                 sorts = marked, Table(*map(operator.sub, whole, marked))
-                if z_score(sorts) <= _LEFT_BY_MIX * z_score([whole]) and chance(sorts) > _BY_CHANCE:
+                if z_score(sorts) <= _LEFT_BY_MIX * evidence and chance(sorts) > _BY_CHANCE:
                     return True
         return False
 
