@@ -24,13 +24,15 @@ def own_time(span: Span) -> int:
     return own + end - cursor if cursor < end else own
 
 
-def unwrapped_time(leaf: Span, parent: Span) -> int:
-    """Middleware often has its span beside the call that it waits for, not above it. That wait is not its own."""
-    time = leaf.end_us - leaf.start_us
-    if leaf.kind == "internal" and leaf.service == parent.service:
+def unwrapped_time(trace: Trace, span: Span) -> int:
+    """Own time, less the wait of middleware that has its span beside the call that it waits for, not above it."""
+    if span.children:
+        return own_time(span)
+    time = span.end_us - span.start_us
+    if span.kind == "internal" and (parent := trace.parent_of(span)) and span.service == parent.service:
         for sibling in parent.children[:_MAX_WRAPPED_SIBLINGS]:
-            if sibling.children and leaf.start_us <= sibling.start_us < leaf.end_us and sibling.service == leaf.service:
-                time = min(time, sibling.start_us - leaf.start_us + max(0, leaf.end_us - sibling.end_us))
+            if sibling.children and span.start_us <= sibling.start_us < span.end_us and sibling.service == span.service:
+                time = min(time, sibling.start_us - span.start_us + max(0, span.end_us - sibling.end_us))
     return time
 
 

@@ -7,7 +7,7 @@ from jaeger_ai_gateway.analysis.critical_path import blocks, critical_time_by_sp
 from jaeger_ai_gateway.analysis.diagnosis.finding import Finding, share_of
 from jaeger_ai_gateway.analysis.diagnosis.repeats import later_attempts
 from jaeger_ai_gateway.analysis.operations import callee_of, operation_of
-from jaeger_ai_gateway.analysis.own_time import own_time, unwrapped_time
+from jaeger_ai_gateway.analysis.own_time import unwrapped_time
 from jaeger_ai_gateway.parsing.times import format_duration
 from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace
@@ -26,15 +26,10 @@ def time_by_span(trace: Trace) -> dict[Span, int]:
     """Time on the critical path, unless that passes most of the work by. Then it is own time."""
     critical = critical_time_by_span(trace)
     longest = max(critical, key=critical.__getitem__, default=trace.root)
-    ends_in_wrapper = 2 * _unwrapped(trace, longest) < critical.get(longest, 0)
+    ends_in_wrapper = 2 * unwrapped_time(trace, longest) < critical.get(longest, 0)
     if 2 * trace.root.duration_us >= trace.end_us - trace.start_us and not ends_in_wrapper:
         return critical
-    return {span: _unwrapped(trace, span) for span in trace.spans}
-
-
-def _unwrapped(trace: Trace, span: Span) -> int:
-    parent = trace.parent_of(span)
-    return unwrapped_time(span, parent) if parent and not span.children else own_time(span)
+    return {span: unwrapped_time(trace, span) for span in trace.spans}
 
 
 def delay_findings(trace: Trace) -> Iterator[Finding]:

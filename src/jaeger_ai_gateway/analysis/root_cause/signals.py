@@ -11,7 +11,7 @@ from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.failures import Failure
 from jaeger_ai_gateway.analysis.operations import Call, Operation, operation_of
 from jaeger_ai_gateway.analysis.outcomes import failed_spans
-from jaeger_ai_gateway.analysis.own_time import longest_sequence, own_time, unwrapped_time
+from jaeger_ai_gateway.analysis.own_time import longest_sequence, unwrapped_time
 from jaeger_ai_gateway.analysis.quantiles import quantile, spread
 from jaeger_ai_gateway.analysis.root_cause.visits import Visit, Visits
 from jaeger_ai_gateway.traces.span import Span
@@ -47,11 +47,7 @@ class Signal(NamedTuple):
 
 def signals(visits: Visits) -> Iterator[Signal]:
     def time_of(request: int, span: Span) -> float:
-        if span.children:
-            return own_time(span)
-        if span.kind == "internal" and span.parent_index >= 0:
-            return unwrapped_time(span, visits.traces[request].spans[span.parent_index])
-        return span.end_us - span.start_us
+        return unwrapped_time(visits.traces[request], span)
 
     by_service: defaultdict[str, list[Signal]] = defaultdict(list)
     for call, seen in zip(visits.calls, visits.by_call, strict=True):
