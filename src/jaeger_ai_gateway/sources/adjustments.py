@@ -21,8 +21,8 @@ RECHECK_SECONDS = 300.0
 class Adjustments:
     """What one Jaeger's answers have shown so far. A trace is fetched twice only when it shows something new."""
 
-    def __init__(self) -> None:
-        self._are_needed = False
+    def __init__(self, *, are_needed: bool = False) -> None:
+        self._are_needed = are_needed
         self._has_seen_skew = False
         self._skew_is_left_until = -math.inf
 

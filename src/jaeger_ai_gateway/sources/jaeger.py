@@ -39,7 +39,9 @@ T = TypeVar("T")
 class JaegerSource:
     _http: JaegerHttp
     _detector: ApiDetector = attrs.field(factory=ApiDetector)
-    _adjustments: Adjustments = attrs.field(factory=Adjustments)
+    _adjustments: Adjustments = attrs.Factory(
+        lambda self: Adjustments(are_needed=not self._http.config.raw_traces), takes_self=True
+    )
 
     extent = None
 
@@ -142,7 +144,7 @@ class JaegerSource:
 
     async def _traces(self, route: str, parameters: Mapping[str, Any] | None = None, *, item: str = "") -> list[Trace]:
         try:
-            if self._http.config.raw_traces and self._adjustments.can_be_skipped:
+            if self._adjustments.can_be_skipped:
                 raw = await self._decoded(await self._http.get(route, as_raw(route, parameters or {}), item=item))
                 if self._adjustments.accepts_raw(raw):
                     return raw
