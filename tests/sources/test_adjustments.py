@@ -6,7 +6,7 @@ import httpx2
 import pytest
 from starlette.responses import Response
 
-from jaeger_ai_gateway.sources.adjustments import RECHECK_SECONDS, Adjustments
+from jaeger_ai_gateway.sources.jaeger.adjustments import RECHECK_SECONDS, Adjustments
 from tests.support.gateway import running_gateway
 from tests.support.jaeger import run_jaeger
 from tests.support.servers import answering, serving

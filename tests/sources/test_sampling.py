@@ -1,11 +1,11 @@
 from collections import Counter
 
 import pytest
-
-from jaeger_ai_gateway.analysis.query import TraceQuery, Window
-from jaeger_ai_gateway.sources.files import FileSource
 from jaeger_ai_gateway.sources.sampling import SampleSize, sample_traces
+
+from jaeger_ai_gateway.sources.files import FileSource
 from jaeger_ai_gateway.sources.source import ServiceRequired
+from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from tests.support.spans import span, trace_of
 
 START_US, HOUR_US = 10**15, 3600 * 10**6

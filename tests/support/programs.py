@@ -72,7 +72,7 @@ def is_listening(port):
 
 
 @contextmanager
-def running(command, *ports, **options):
+def running(command, *ports, timeout=60, **options):
     """Runs a server until the block ends, once it listens on all the ports. `process.output()` is what it printed."""
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log, **options)
@@ -83,7 +83,7 @@ def running(command, *ports, **options):
             return all(map(is_listening, ports))
 
         try:
-            wait_until(is_up, f"{command[0]} to listen")
+            wait_until(is_up, f"{command[0]} to listen", timeout)
             yield process
         finally:
             # The single executable is a launcher with a child.

@@ -1,18 +1,24 @@
 """Which attributes spans have, and how often each value occurs."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
+from jaeger_ai_gateway.analysis.sample import Draw
+from jaeger_ai_gateway.offload import cancellable
 from jaeger_ai_gateway.traces.span import Attributes, Span, Value
+
+# For each value of a key, the trace of each span that has it.
+Occurrences = dict[Value, list[Draw]]
 
 
 def all_attributes(span: Span) -> Attributes:
     return {**span.resource_attributes(), **span.attributes()}
 
 
-def count_attributes(spans: Sequence[Span]) -> dict[str, Counter[Value]]:
-    counts: defaultdict[str, Counter[Value]] = defaultdict(Counter)
-    for span in spans:
-        for key, value in all_attributes(span).items():
-            counts[key][value] += 1
-    return counts
+def find_attributes(matches: Iterable[tuple[Draw, Sequence[Span]]]) -> dict[str, Occurrences]:
+    found: defaultdict[str, Occurrences] = defaultdict(lambda: defaultdict(list))
+    for draw, spans in matches:
+        for span in cancellable(spans):
+            for key, value in all_attributes(span).items():
+                found[key][value].append(draw)
+    return found

@@ -12,6 +12,7 @@ from jaeger_ai_gateway.analysis.critical_path import blocks
 from jaeger_ai_gateway.analysis.failures import failures
 from jaeger_ai_gateway.analysis.operations import Call, call_of
 from jaeger_ai_gateway.analysis.own_time import busy_time, longest_sequence, own_time
+from jaeger_ai_gateway.offload import stop_if_cancelled
 from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -47,6 +48,7 @@ def differences(baseline: Trace, trace: Trace) -> list[Difference]:
     pending: list[Place | None] = [None]
     while pending:
         parent = pending.pop()
+        stop_if_cancelled()
         places = _places_below(parent, (baseline, trace), origins)
         here = [difference for place in places for difference in _at(place, least)]
         found += here

@@ -121,7 +121,7 @@ def _effects(traces: Sequence[Trace]) -> dict[Span, _Effect]:
     callers: defaultdict[tuple[_Sort, bool], set[Span]] = defaultdict(set)  # By whether they failed.
     for trace in traces:
         for failure in trace.derived(failures):
-            span, message = failure.origin, _NUMBER.sub("", error_message(failure.origin))
+            span, message = failure.origin, error_pattern(failure.origin)
             while not failure.is_retried and (parent := trace.parent_of(span)) and span not in sorts:
                 sorts[span] = _Sort(operation_of(parent), operation_of(span), operation_of(failure.origin), message)
                 callers[sorts[span], span is not failure.reach or parent in trace.derived(failed_spans)].add(parent)
@@ -169,6 +169,11 @@ def error_message(span: Span) -> str:
         if (code := str(attributes.get(key, "0"))) not in ("0", "200"):
             parts.append(f"status {code} {_STATUS_NAMES.get((key, code), '')}".strip())
     return "; ".join(dict.fromkeys(str(part)[:_MAX_MESSAGE_LENGTH] for part in parts if part))
+
+
+def error_pattern(span: Span) -> str:
+    """The message without what differs from one occurrence to the next."""
+    return _NUMBER.sub("", error_message(span))
 
 
 def _retried(parent: Span, failed: list[Span]) -> set[Span]:

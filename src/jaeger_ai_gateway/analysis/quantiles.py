@@ -1,11 +1,17 @@
 """Quantiles by nearest rank, so that each is a value that was really seen."""
 
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
+from itertools import accumulate
 from typing import TypeVar
 
 T = TypeVar("T")
+Number = TypeVar("Number", int, float)
+
+# Steps of the golden ratio cover a range evenly and, unlike a fixed stride, fall in with no period of the data.
+GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 
 
 def quantile(ordered: Sequence[T], share: float) -> T:
@@ -13,21 +19,19 @@ def quantile(ordered: Sequence[T], share: float) -> T:
     return ordered[max(0, math.ceil(round(share * len(ordered), 9)) - 1)]
 
 
-def weighted_quantile(weighted: Iterable[tuple[float, float]], share: float) -> float:
+def weighted_quantiles(weighted: Iterable[tuple[Number, float]], *shares: float) -> list[Number]:
     """Takes at least one pair of a value and its weight."""
-    ordered = sorted(weighted, key=itemgetter(0))
-    remaining = share * sum(weight for _, weight in ordered)
-    for value, weight in ordered:
-        remaining -= weight
-        if remaining <= 1e-9:
-            return value
-    return ordered[-1][0]
+    weights: defaultdict[Number, float] = defaultdict(float)
+    for value, weight in weighted:
+        weights[value] += weight
+    values = sorted(weights)
+    totals = list(accumulate(weights[value] for value in values))
+    return [values[bisect_left(totals, share * totals[-1] * (1 - 1e-12))] for share in shares]
 
 
 def spread(items: Sequence[T], count: int) -> Sequence[T]:
     """At most `count` of the items, from all over the sequence."""
     if len(items) <= count:
         return items
-    # Steps of the golden ratio cover it evenly and, unlike a fixed stride, fall in with no period of the data.
-    positions = {int(step * 0.6180339887498949 % 1 * len(items)) for step in range(count)}
+    positions = {int(step * GOLDEN_STEP % 1 * len(items)) for step in range(count)}
     return [items[position] for position in sorted(positions)]

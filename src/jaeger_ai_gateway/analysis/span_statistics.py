@@ -1,14 +1,16 @@
-"""Figures for groups of spans, across traces."""
+"""Figures for groups of spans, estimated for a whole window from a weighted sample."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
 from jaeger_ai_gateway.analysis.critical_path import critical_time_by_span
 from jaeger_ai_gateway.analysis.own_time import own_time
+from jaeger_ai_gateway.analysis.sample import Draw
+from jaeger_ai_gateway.offload import cancellable
+from jaeger_ai_gateway.traces.attributes import as_number
+from jaeger_ai_gateway.traces.sampling_state import requests_per_trace
 from jaeger_ai_gateway.traces.span import Attributes, Span, Value
-from jaeger_ai_gateway.traces.trace import Trace
 
 # What can be grouped by besides attributes, with the field of `Span` that holds it.
 SPAN_FIELDS = {
@@ -28,55 +30,52 @@ GroupKey = tuple[Value | None, ...]  # None for a span without the attribute.
 
 @attrs.define
 class Group:
-    # Of each span: its duration and its trace's id. Sorted once all are in.
-    durations: list[tuple[int, str]] = attrs.field(factory=list)
-    error_count: int = 0
-    error_trace_id: str = ""
-    self_time_us: int = 0
-    critical_time_us: int = 0
-    measures: list[tuple[float, str]] = attrs.field(factory=list)
+    """Counts and sums are of stored spans. Rates and percentiles are of requests, which tracers may have sampled."""
+
+    # Of each span that was read: its duration, its trace, and how many requests it stands for.
+    durations: list[int] = attrs.field(factory=list)
+    draws: list[Draw] = attrs.field(factory=list)
+    requests: list[float] = attrs.field(factory=list)
+    services: set[str] = attrs.field(factory=set)
+    failed_draws: list[Draw] = attrs.field(factory=list)
+    failed_requests: float = 0
+    self_time_us: float = 0
+    critical_time_us: float = 0
+    measures: list[tuple[float, Draw]] = attrs.field(factory=list)
+    measure_sum: float = 0
 
 
 def group_spans(
-    matches: Iterable[tuple[Trace, Sequence[Span]]], group_by: Sequence[str], measure: str
-) -> dict[GroupKey, Group]:
+    matches: Iterable[tuple[Draw, Sequence[Span]]], group_by: Sequence[str], measure: str
+) -> tuple[dict[GroupKey, Group], float]:
+    """Also returns the time of all the requests, of which each group's critical time is a part."""
     key_of = _key_reader(group_by)
     needed = tuple(key for key in group_by if key not in SPAN_FIELDS) + ((measure,) if measure else ())
     groups: dict[GroupKey, Group] = {}
     attributes: Attributes = {}
-    for trace, spans in matches:
-        critical, trace_id = critical_time_by_span(trace), trace.trace_id
+    request_time = 0.0
+    for draw, spans in cancellable(matches):
+        trace, weight, _ = draw
+        critical, requests = critical_time_by_span(trace), weight * requests_per_trace(trace)
+        request_time += requests * trace.root.duration_us
         for span in spans:
             if needed:
                 attributes = span.attributes(needed)
             key = key_of(span, attributes)
             group = groups.get(key) or groups.setdefault(key, Group())
-            duration = span.end_us - span.start_us
-            group.durations.append((duration, trace_id))
-            group.self_time_us += own_time(span) if span.children else duration
-            group.critical_time_us += critical.get(span, 0)
+            group.durations.append(duration := span.end_us - span.start_us)
+            group.draws.append(draw)
+            group.services.add(span.service)
+            group.requests.append(requests)
+            group.self_time_us += weight * (own_time(span) if span.children else duration)
+            group.critical_time_us += requests * critical.get(span, 0)
             if span.status == "Error":
-                group.error_count += 1
-                group.error_trace_id = trace_id
+                group.failed_draws.append(draw)
+                group.failed_requests += requests
             if measure and (number := as_number(attributes.get(measure))) is not None:
-                group.measures.append((number, trace_id))
-    for group in groups.values():
-        group.durations.sort()
-        group.measures.sort()
-    return groups
-
-
-def as_number(value: Value | None) -> float | None:
-    """Some tracers write every attribute as text."""
-    if value is None or isinstance(value, bool):
-        return None
-    try:
-        number = float(value)
-    except (ValueError, OverflowError):
-        return None
-    if not math.isfinite(number) or abs(number) > 1e100:  # Beyond that, a sum could overflow.
-        return None
-    return value if isinstance(value, int) else int(number) if number.is_integer() else number
+                group.measures.append((number, draw))
+                group.measure_sum += weight * number
+    return groups, request_time
 
 
 def _key_reader(group_by: Sequence[str]) -> Callable[[Span, Attributes], GroupKey]:

@@ -7,8 +7,8 @@ from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.sources.cache import Cache, CachedSource
 from jaeger_ai_gateway.sources.exports import read_exports
 from jaeger_ai_gateway.sources.files import FileSource
-from jaeger_ai_gateway.sources.jaeger import JaegerSource
-from jaeger_ai_gateway.sources.jaeger_http import JaegerHttp
+from jaeger_ai_gateway.sources.jaeger.http import JaegerHttp
+from jaeger_ai_gateway.sources.jaeger.source import JaegerSource
 from jaeger_ai_gateway.sources.source import TraceSource
 from jaeger_ai_gateway.tools.external.server import ExternalTools
 from jaeger_ai_gateway.tools.skills import load_skills
@@ -23,21 +23,19 @@ def build_generation(config: Config) -> Generation:
     limits = config.limits
     masker = Masker(**attrs.asdict(config.redaction))
     jaeger_client = http_client(config.jaeger.url, config.jaeger.tls.context())
-    cache = Cache(limits.cache_size)
+    cache = Cache(0 if config.traces else limits.cache_size)  # Files are in memory already.
     source: TraceSource
     if config.traces:
         source = FileSource(read_exports(config.traces, masker, limits.trace_file_size))
     else:
-        source = CachedSource(
-            JaegerSource(JaegerHttp(jaeger_client, config.jaeger, masker, limits.jaeger_response_size)), cache
-        )
+        source = JaegerSource(JaegerHttp(jaeger_client, config.jaeger, masker, limits.jaeger_response_size))
     return Generation(
         config=config,
         tls=config.tls.context(),
         authenticator=Authenticator(config),
         masker=masker,
         skills=load_skills(config.ai.mcp.skills_dir),
-        source=source,
+        source=CachedSource(source, cache),
         cache=cache,
         jaeger_client=jaeger_client,
         browser_pools=BrowserPools(config),

@@ -17,7 +17,7 @@ from jaeger_ai_gateway.observability import metrics
 from jaeger_ai_gateway.observability.spans import untraced
 from jaeger_ai_gateway.parsing.addresses import Address, without_secrets
 from jaeger_ai_gateway.parsing.text import clipped
-from jaeger_ai_gateway.sources.jaeger_http import Refused
+from jaeger_ai_gateway.sources.jaeger.http import Refused
 from jaeger_ai_gateway.sources.source import SourceError
 from jaeger_ai_gateway.tools.external.server import ExternalTools
 from jaeger_ai_gateway.tools.tool import ToolError

@@ -1,6 +1,5 @@
 """Putting untrusted text of any length into a message."""
 
-import difflib
 from collections.abc import Iterable
 
 MASK = "[REDACTED]"
@@ -18,9 +17,18 @@ def quoted(value: object) -> str:
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.0) -> str | None:
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(word[:200].lower(), by_lower_case, n=1, cutoff=cutoff)
-    return by_lower_case[matches[0]] if matches else None
+    """Of those that are at least `cutoff` alike, from 0 to 1."""
+    from rapidfuzz import fuzz, process  # Seldom needed, and it would slow every start.
+
+    # Drawing each choice from a generator lets other threads run meanwhile.
+    pending = (choice for choice in choices)
+    scored = process.extract_iter(word, pending, scorer=fuzz.ratio, processor=_comparable, score_cutoff=100 * cutoff)
+    best = min(scored, key=lambda each: (-each[1], each[0]), default=None)
+    return best and best[0]
+
+
+def _comparable(text: str) -> str:
+    return text[:200].lower()
 
 
 def without_echoes(text: str, header_values: Iterable[str]) -> str:

@@ -1,17 +1,16 @@
-"""A cache around any source, so that an investigation fetches and indexes its trace once."""
+"""A cache around any source, so that an investigation reads each trace and each sample once."""
 
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import attrs
 import trio
 
 from jaeger_ai_gateway.analysis.dependencies import Dependencies
-from jaeger_ai_gateway.analysis.query import TraceQuery, Window
-from jaeger_ai_gateway.analysis.summary import TraceSummary
-from jaeger_ai_gateway.parsing.times import SECOND_US, now_us
-from jaeger_ai_gateway.sources.source import Operation, SourceError, TraceSource
+from jaeger_ai_gateway.parsing.times import HOUR_US, SECOND_US, now_us
+from jaeger_ai_gateway.sources.source import SourceError, SpanName, TraceNotFound, TraceSource
+from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from jaeger_ai_gateway.traces.trace import Trace
 
 T = TypeVar("T")
@@ -21,17 +20,21 @@ CHANGING_SECONDS = 5.0
 SETTLED_SECONDS = 60.0
 # Exporters batch and retry: spans can arrive for minutes after a trace's last one ended.
 _YOUNG_US = 300 * SECOND_US
-_BYTES_PER_NAME = 200
-_BYTES_PER_SPAN = 750  # Its place in the tree and in what is derived from it, beside the payload.
+_BYTES_PER_NAME, _BYTES_PER_NOTE = 200, 600
+# Any store finds a trace this young by its id. Of older ones that a search has listed, the root is remembered.
+_FOUND_BY_ID_US, _ROOT_SECONDS = 6 * HOUR_US, 3600.0
+_TRACES_AT_ONE_INSTANT = 200
 
 
 class Keep(NamedTuple):
     seconds: float
     size: int
+    stale_seconds: float = 0  # How much longer it is kept for those who ask for it even if stale.
 
 
 class _Entry(NamedTuple):
     value: Any
+    fresh_until: float
     expires_at: float
     size: int
 
@@ -53,20 +56,24 @@ class Cache:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._fetches: dict[Hashable, _Fetch] = {}
 
-    async def get(self, key: Hashable, fetch: Callable[[], Awaitable[T]], keep: Callable[[T], Keep]) -> T:
+    async def get(
+        self,
+        key: Hashable,
+        fetch: Callable[[], Awaitable[T]],
+        keep: Callable[[T], Keep],
+        *,
+        even_if_stale: bool = False,
+    ) -> T:
         """Concurrent callers share one fetch. If the caller that runs it is cancelled, another takes over."""
-        value: T
-        if (entry := self._entries.get(key)) and entry.expires_at > trio.current_time():
-            self._entries.move_to_end(key)
-            value = entry.value
+        value: T = self.peek(key, even_if_stale=even_if_stale)
+        if value is not None:
             return value
         while running := self._fetches.get(key):
             await running.done.wait()
             if running.failure:
                 raise running.failure
             if running.succeeded:
-                value = running.value
-                return value
+                return cast(T, running.value)
         self._fetches[key] = running = _Fetch()
         started_at = trio.current_time()
         try:
@@ -78,9 +85,24 @@ class Cache:
         finally:
             del self._fetches[key]
             running.done.set()
-        seconds, size = keep(value)
-        self._store(key, _Entry(value, started_at + seconds, size))
+        self.put(key, value, keep(value), started_at)
         return value
+
+    def peek(self, key: Hashable, *, even_if_stale: bool = False) -> Any:
+        entry = self._entries.get(key)
+        if not entry or (entry.expires_at if even_if_stale else entry.fresh_until) <= trio.current_time():
+            return None
+        self._entries.move_to_end(key)
+        return entry.value
+
+    def put(self, key: Hashable, value: object, keep: Keep, as_of: float | None = None) -> None:
+        self._drop(key)
+        if keep.seconds and keep.size <= self._capacity:
+            fresh_until = (trio.current_time() if as_of is None else as_of) + keep.seconds
+            self._entries[key] = _Entry(value, fresh_until, fresh_until + keep.stale_seconds, keep.size)
+            self._size += keep.size
+        while self._size > self._capacity:
+            self._drop(next(iter(self._entries)))
 
     async def expire_forever(self) -> None:
         """Gives memory back when the gateway is idle."""
@@ -90,14 +112,6 @@ class Cache:
             for key in [key for key, entry in self._entries.items() if entry.expires_at <= now]:
                 self._drop(key)
 
-    def _store(self, key: Hashable, entry: _Entry) -> None:
-        self._drop(key)
-        if entry.size <= self._capacity:
-            self._entries[key] = entry
-            self._size += entry.size
-        while self._size > self._capacity:
-            self._drop(next(iter(self._entries)))
-
     def _drop(self, key: Hashable) -> None:
         if entry := self._entries.pop(key, None):
             self._size -= entry.size
@@ -105,6 +119,8 @@ class Cache:
 
 @attrs.frozen
 class CachedSource:
+    """A source as the tools use it."""
+
     _source: TraceSource
     _cache: Cache
     _credentials: Hashable = frozenset()  # Part of every key: callers share nothing unless Jaeger sees them as one.
@@ -116,28 +132,60 @@ class CachedSource:
     def with_credentials(self, headers: Mapping[str, str]) -> "CachedSource":
         return CachedSource(self._source.with_credentials(headers), self._cache, frozenset(headers.items()))
 
+    async def shared(
+        self,
+        key: Hashable,
+        fetch: Callable[[], Awaitable[T]],
+        keep: Callable[[T], Keep],
+        *,
+        even_if_stale: bool = False,
+    ) -> T:
+        """As `Cache.get`, among the callers with these credentials."""
+        return await self._cache.get((self._credentials, key), fetch, keep, even_if_stale=even_if_stale)
+
+    def remember(self, key: Hashable, value: object, seconds: float) -> None:
+        """For a small value."""
+        self._cache.put((self._credentials, key), value, Keep(seconds, _BYTES_PER_NOTE))
+
+    def recall(self, key: Hashable) -> Any:
+        """None if it has been forgotten."""
+        return self._cache.peek((self._credentials, key))
+
     async def probe(self) -> str:
         return await self._source.probe()
 
     async def services(self) -> list[str]:
-        return await self._cache.get((self._credentials, "services"), self._source.services, _keep_names)
+        return await self.shared("services", self._source.services, _keep_names)
 
-    async def operations(self, service: str) -> list[Operation]:
-        key = self._credentials, "operations", service
-        return await self._cache.get(key, lambda: self._source.operations(service), _keep_names)
+    async def span_names(self, service: str) -> list[SpanName]:
+        return await self.shared(("span names", service), lambda: self._source.span_names(service), _keep_names)
 
     async def trace(self, trace_id: str) -> Trace:
-        key = self._credentials, "trace", trace_id
-        return await self._cache.get(key, lambda: self._source.trace(trace_id), _keep_trace)
+        return await self.shared(("trace", trace_id), lambda: self._fetch_trace(trace_id), _keep_trace)
 
     async def find_traces(self, query: TraceQuery, limit: int) -> list[Trace]:
-        return await self._source.find_traces(query, limit)
-
-    async def find_summaries(self, query: TraceQuery, limit: int) -> list[TraceSummary]:
-        return await self._source.find_summaries(query, limit)
+        traces = await self._source.find_traces(query, limit)
+        if not self.extent and query.window.start_us < now_us() - _FOUND_BY_ID_US:
+            for trace in traces:
+                self.remember(("root", trace.trace_id), (trace.root.service, trace.root.start_us), _ROOT_SECONDS)
+        return traces
 
     async def dependencies(self, window: Window) -> Dependencies:
         return await self._source.dependencies(window)
+
+    async def _fetch_trace(self, trace_id: str) -> Trace:
+        """OpenSearch looks for an id only in its last few days, but searches any time. So a search is the way back."""
+        try:
+            return await self._source.trace(trace_id)
+        except TraceNotFound:
+            if not (root := self.recall(("root", trace_id))):
+                raise
+            service, start_us = root
+            query = TraceQuery(window=Window(start_us - 1, start_us + 1), service=service)
+            for trace in await self._source.find_traces(query, _TRACES_AT_ONE_INSTANT):
+                if trace.trace_id == trace_id:
+                    return trace
+            raise
 
 
 def _keep_names(names: list[Any]) -> Keep:
@@ -146,6 +194,4 @@ def _keep_names(names: list[Any]) -> Keep:
 
 def _keep_trace(trace: Trace) -> Keep:
     may_grow = now_us() - trace.end_us < _YOUNG_US or bool(trace.orphans)
-    return Keep(
-        CHANGING_SECONDS if may_grow else SETTLED_SECONDS, len(trace.spans) * _BYTES_PER_SPAN + trace.payload_size
-    )
+    return Keep(CHANGING_SECONDS if may_grow else SETTLED_SECONDS, trace.size)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from jaeger_ai_gateway.analysis.dependencies import Dependencies, count_dependencies
-from jaeger_ai_gateway.analysis.query import TraceQuery, Window
-from jaeger_ai_gateway.analysis.summary import TraceSummary, summarize
+from jaeger_ai_gateway.analysis.dependencies import Dependencies
+from jaeger_ai_gateway.offload import cancellable, compute
 from jaeger_ai_gateway.parsing.text import quoted
-from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.source import Operation, TraceNotFound
-from jaeger_ai_gateway.traces.trace import Trace, count_spans
+from jaeger_ai_gateway.sources.source import SpanName, TraceNotFound
+from jaeger_ai_gateway.traces.query import TraceQuery, Window
+from jaeger_ai_gateway.traces.trace import Trace, effort_of
 
 
 class FileSource:
@@ -17,10 +16,10 @@ class FileSource:
         """There is at least one trace."""
         self._newest_first = sorted(traces, key=lambda trace: (-trace.start_us, trace.trace_id))
         self._by_id = {trace.trace_id: trace for trace in traces}
-        self._span_count = count_spans(traces)
-        self._operations: dict[str, list[Operation]] = {}
+        self._effort = effort_of(traces)
+        self._span_names: dict[str, list[SpanName]] = {}
         for service, name, kind in {(span.service, span.name, span.kind) for trace in traces for span in trace.spans}:
-            self._operations.setdefault(service, []).append(Operation(name, kind))
+            self._span_names.setdefault(service, []).append(SpanName(name, kind))
         self.extent = Window(self._newest_first[-1].start_us, max(trace.end_us for trace in traces))
 
     def with_credentials(self, headers: Mapping[str, str]) -> "FileSource":
@@ -30,10 +29,10 @@ class FileSource:
         return f"{len(self._by_id)} loaded"
 
     async def services(self) -> list[str]:
-        return list(self._operations)
+        return list(self._span_names)
 
-    async def operations(self, service: str) -> list[Operation]:
-        return self._operations.get(service, [])
+    async def span_names(self, service: str) -> list[SpanName]:
+        return self._span_names.get(service, [])
 
     async def trace(self, trace_id: str) -> Trace:
         if trace_id not in self._by_id:
@@ -42,14 +41,11 @@ class FileSource:
 
     async def find_traces(self, query: TraceQuery, limit: int) -> list[Trace]:
         matching = filter(query.matches_trace, self._overlapping(query.window))
-        return await compute(self._span_count, list, islice(matching, limit))
-
-    async def find_summaries(self, query: TraceQuery, limit: int) -> list[TraceSummary]:
-        return [trace.derived(summarize) for trace in await self.find_traces(query, limit)]
+        return await compute(self._effort, list, islice(matching, limit))
 
     async def dependencies(self, window: Window) -> Dependencies:
-        return await compute(self._span_count, count_dependencies, self._overlapping(window))
+        return Dependencies()
 
     def _overlapping(self, window: Window) -> Iterator[Trace]:
         start, end = window
-        return (trace for trace in self._newest_first if trace.start_us <= end and trace.end_us >= start)
+        return (trace for trace in cancellable(self._newest_first) if trace.start_us <= end and trace.end_us >= start)

@@ -1,11 +1,10 @@
-"""What the tools need from a store of traces."""
+"""What the gateway needs from a store of traces."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from jaeger_ai_gateway.analysis.dependencies import Dependencies
-from jaeger_ai_gateway.analysis.query import TraceQuery, Window
-from jaeger_ai_gateway.analysis.summary import TraceSummary
+from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from jaeger_ai_gateway.traces.span import Kind
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -18,13 +17,13 @@ class TraceNotFound(SourceError):
     pass
 
 
-class ServiceRequired(SourceError):
-    """The store searches one service at a time. `sources/search.py` works around that."""
+class SearchRefused(SourceError):
+    """The store would not run this search. It may run another: stores differ in the filters that they need and take."""
 
 
-class Operation(NamedTuple):
+class SpanName(NamedTuple):
     name: str
-    kind: Kind
+    kind: Kind | None  # Most stores do not keep it.
 
 
 class TraceSource(Protocol):
@@ -40,14 +39,12 @@ class TraceSource(Protocol):
 
     async def services(self) -> list[str]: ...
 
-    async def operations(self, service: str) -> list[Operation]: ...
+    async def span_names(self, service: str) -> list[SpanName]: ...
 
     async def trace(self, trace_id: str) -> Trace: ...
 
     async def find_traces(self, query: TraceQuery, limit: int) -> list[Trace]:
-        """Whole traces, the newest if there are more than `limit`. Only `query.for_any_store()` is binding."""
+        """Whole traces. A fixed set gives the newest that match. For a live store, see `reading/searcher.py`."""
 
-    async def find_summaries(self, query: TraceQuery, limit: int) -> list[TraceSummary]:
-        """As `find_traces`, and cheaper where the store can summarise."""
-
-    async def dependencies(self, window: Window) -> Dependencies: ...
+    async def dependencies(self, window: Window) -> Dependencies:
+        """The store's own graph, which may be empty, cut, or about another period."""

@@ -10,7 +10,7 @@ from jaeger_ai_gateway.access.caller import Caller
 from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.parsing.addresses import without_secrets
 from jaeger_ai_gateway.parsing.json import JsonObject, to_json
-from jaeger_ai_gateway.sources.source import TraceSource
+from jaeger_ai_gateway.sources.cache import CachedSource
 from jaeger_ai_gateway.tools.skills import Skills
 from jaeger_ai_gateway.traces.masking import Masker
 
@@ -64,7 +64,7 @@ class ToolContext:
 
     config: Config
     caller: Caller
-    source: TraceSource  # With the caller's tenant and credentials.
+    source: CachedSource  # With the caller's tenant and credentials.
     skills: Skills
     masker: Masker
     public_url: str  # Where this caller reaches the gateway; empty on standard input and output.

@@ -1,5 +1,6 @@
 """What the decoders share: one reading of attributes, whichever format carried them."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
@@ -75,6 +76,19 @@ def unless_usual(keys: Iterable[str], usual: str) -> re.Pattern[bytes]:
     """
     before_value = r'",\s*(?:"type":\s*"\w+",\s*)?"value":\s*(?:\{\s*"\w+":\s*)?"?'
     return re.compile(rf"(?:{'|'.join(map(re.escape, keys))})(?!{before_value}{usual})".encode())
+
+
+def as_number(value: Value | None) -> float | None:
+    """Some tracers write every attribute as text."""
+    if value is None or isinstance(value, bool):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    if not math.isfinite(number) or abs(number) > 1e100:  # Beyond that, a sum could overflow.
+        return None
+    return value if isinstance(value, int) else int(number) if number.is_integer() else number
 
 
 def is_true(value: object) -> bool:

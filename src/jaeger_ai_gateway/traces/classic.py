@@ -71,6 +71,8 @@ _LOGS = msgspec.json.Decoder(list[_Log] | None)
 # Finding the kind in the bytes, as Jaeger lays them out, costs a fifth of decoding the tags.
 _KIND_TAG = b'"span.kind","type":"string","value":"'
 _KINDS_BY_PREFIX: dict[bytes, Kind] = {kind[:6].encode(): kind for kind in KINDS}
+_TRACE_STATE = "w3c.tracestate"
+_HAS_TRACE_STATE = re.compile(re.escape(_TRACE_STATE).encode())
 _STATUSES: dict[str, Status] = {"OK": "Ok", "ERROR": "Error"}
 
 
@@ -85,6 +87,13 @@ class _ClassicSpan(Span):
 
     def may_mention(self, pattern: re.Pattern[bytes]) -> bool:
         return bool(pattern.search(self.tags) or pattern.search(self.logs))
+
+    @property
+    def payload_size(self) -> int:
+        return len(self.tags) + len(self.logs)
+
+    def trace_state(self) -> str:
+        return str(self.attributes((_TRACE_STATE,)).get(_TRACE_STATE, "")) if self.may_mention(_HAS_TRACE_STATE) else ""
 
     def resource_attributes(self) -> Attributes:
         return self.process.attributes

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from jaeger_ai_gateway.offload import cancellable, stop_if_cancelled
 from jaeger_ai_gateway.traces.attributes import Process
 from jaeger_ai_gateway.traces.ids import trace_id_of
 from jaeger_ai_gateway.traces.masking import Masker
@@ -17,6 +18,7 @@ class WireSpan(msgspec.Struct, gc=False):
 
     def __post_init__(self) -> None:
         """The parser would keep the interpreter for a whole document. Entering this lets the event loop have a turn."""
+        stop_if_cancelled()
 
 
 class SpanCollector(dict[str, list[Span]]):
@@ -32,7 +34,7 @@ class SpanCollector(dict[str, list[Span]]):
         return spans
 
     def traces(self) -> list[Trace]:
-        return [Trace(trace_id, spans) for trace_id, spans in self._by_trace.items()]
+        return [Trace(trace_id, spans) for trace_id, spans in cancellable(self._by_trace.items())]
 
 
 def follow_links(trace_id: str, parent_id: str, links: Sequence[Link]) -> tuple[str, bool]:

@@ -12,7 +12,7 @@ from jaeger_ai_gateway.traces.classic import ClassicTrace, collect_classic
 from jaeger_ai_gateway.traces.collector import SpanCollector
 from jaeger_ai_gateway.traces.masking import Masker
 from jaeger_ai_gateway.traces.otlp import ResourceSpans, collect_otlp
-from jaeger_ai_gateway.traces.trace import Trace
+from jaeger_ai_gateway.traces.trace import Trace, count_spans
 
 
 class NotTraces(InvalidInput):
@@ -33,8 +33,10 @@ def decode_traces(payload: bytes | bytearray, masker: Masker) -> list[Trace]:
     collector = SpanCollector(masker)
     collect_spans(payload, collector)
     traces = collector.traces()
-    if len(traces) == 1:
-        traces[0].payload_size = len(payload)
+    # Their spans keep the payload alive, and share the bytes that are no attributes evenly.
+    rest = (len(payload) - sum(trace.payload_size for trace in traces)) / max(1, count_spans(traces))
+    for trace in traces:
+        trace.payload_size += round(rest * len(trace.spans))
     return traces
 
 

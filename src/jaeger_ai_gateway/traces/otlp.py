@@ -71,6 +71,7 @@ class _WireSpan(WireSpan, rename="camel"):
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
+    trace_state: str = ""
     name: str = ""
     kind: int | str = 0
     start_time_unix_nano: int = 0
@@ -119,6 +120,7 @@ class _OtlpSpan(Span):
     process: Process
     scope: tuple[tuple[str, str], ...]
     message: str
+    state: str
     raw_attributes: msgspec.Raw
     raw_events: msgspec.Raw
     read_links: tuple[Link, ...]
@@ -132,6 +134,17 @@ class _OtlpSpan(Span):
             if pattern.search(value.encode()):
                 return True
         return bool(pattern.search(self.raw_attributes) or pattern.search(self.raw_events))
+
+    @property
+    def payload_size(self) -> int:
+        return len(self.raw_attributes) + len(self.raw_events) + len(self.message)
+
+    @property
+    def is_error_by_tag(self) -> bool:
+        return _has_error_tag(self.raw_attributes)
+
+    def trace_state(self) -> str:
+        return self.state
 
     def resource_attributes(self) -> Attributes:
         return self.process.attributes
@@ -164,7 +177,7 @@ def collect_otlp(batch: ResourceSpans, collector: SpanCollector) -> None:
                 parent_id, follows_from = follow_links(wire.trace_id, parent_id, links)
             reported = wire.status or _NO_STATUS
             status = _STATUSES.get(reported.code, "Unset")
-            if bytes(wire.attributes).find(b'"error') >= 0 and is_true(dict(_pairs(wire.attributes)).get("error")):
+            if _has_error_tag(wire.attributes):
                 status = "Error"
             # Start and duration are each rounded down, as in the classic format.
             start_us = wire.start_time_unix_nano // 1000
@@ -181,11 +194,16 @@ def collect_otlp(batch: ResourceSpans, collector: SpanCollector) -> None:
                 process,
                 scope,
                 reported.message,
+                wire.trace_state,
                 wire.attributes,
                 wire.events,
                 links,
             )
             collector[wire.trace_id].append(span)
+
+
+def _has_error_tag(attributes: msgspec.Raw) -> bool:
+    return bytes(attributes).find(b'"error') >= 0 and is_true(dict(_pairs(attributes)).get("error"))
 
 
 def _read_process(resource: bytes, collector: SpanCollector) -> tuple[str, Process]:

@@ -14,6 +14,9 @@ Attributes = dict[str, Value]
 
 KINDS: tuple[Kind, ...] = ("internal", "server", "client", "producer", "consumer")
 
+LARGE_SPAN_SIZE = 8192
+_BYTES_PER_EFFORT = 50
+
 
 class Event(NamedTuple):
     name: str
@@ -68,6 +71,19 @@ class Span(_Place):
         """False only if the JSON of its attributes and events has no match. It decodes nothing."""
         return True
 
+    @property
+    def payload_size(self) -> int:
+        """The bytes of JSON that it holds undecoded."""
+        return 0
+
+    @property
+    def is_error_by_tag(self) -> bool:
+        """True only if it is known to have an `error` tag, which some stores index and some do not."""
+        return False
+
+    def trace_state(self) -> str:
+        return ""
+
     def resource_attributes(self) -> Attributes:
         """One object for all spans of a process: do not change it."""
         return {}
@@ -80,3 +96,10 @@ class Span(_Place):
 
     def links(self) -> list[Link]:
         return []
+
+
+def effort_of_spans(spans: Sequence[Span]) -> int:
+    """How many ordinary spans would take as long to decode and mask."""
+    return (
+        len(spans) + sum([size for span in spans if (size := span.payload_size) > LARGE_SPAN_SIZE]) // _BYTES_PER_EFFORT
+    )

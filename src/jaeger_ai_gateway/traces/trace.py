@@ -5,13 +5,15 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from jaeger_ai_gateway.offload import stop_if_cancelled
 from jaeger_ai_gateway.parsing.times import LATEST_US
 from jaeger_ai_gateway.traces.duplicates import mend_shared_ids
-from jaeger_ai_gateway.traces.span import Span
+from jaeger_ai_gateway.traces.span import LARGE_SPAN_SIZE, Span, effort_of_spans
 
 T = TypeVar("T")
 
 _UNSTARTED_US = 10**15  # A span from 1970 until after 2001 was never given a start.
+_BYTES_PER_SPAN = 600  # Its fields, and its place in the tree and in what is derived from it.
 _BY_START = attrgetter("start_us", "span_id")
 
 
@@ -25,7 +27,8 @@ class Trace:
         self.spans: list[Span] = []  # Depth first, siblings by start, then id.
         self.has_new_ids = False  # A server span shared its client's id, and was given one of its own.
         self.may_be_skewed = False  # A child starts before its parent, or would fit within it but ends after it.
-        self.payload_size = 0  # Of the JSON that it came in, if it came alone. Its spans keep most of those bytes.
+        self.payload_size = sum([span.payload_size for span in spans])  # Of the JSON that it keeps in memory.
+        self.effort = len(spans) if self.payload_size < LARGE_SPAN_SIZE else effort_of_spans(spans)
         self._derived: dict[Callable[[Trace], Any], Any] = {}
 
         self.start_us, self.end_us = _mend_times(spans)
@@ -51,6 +54,16 @@ class Trace:
         """The spans whose parent is not in the trace."""
         return [span for span in self.tops if span.parent_id and span.parent_id not in self.by_id]
 
+    @property
+    def size(self) -> int:
+        """Roughly, the bytes that it takes in memory."""
+        return self.payload_size + _BYTES_PER_SPAN * (len(self.spans) + 1)
+
+    @cached_property
+    def services(self) -> list[str]:
+        """Sorted."""
+        return sorted({span.service for span in self.spans})
+
     @cached_property
     def errors(self) -> list[Span]:
         return [span for span in self.spans if span.status == "Error"]
@@ -70,6 +83,7 @@ class Trace:
     def derived(self, compute: Callable[["Trace"], T]) -> T:
         """`compute(self)`, worked out once for as long as the trace is cached."""
         if compute not in self._derived:
+            stop_if_cancelled()
             self._derived[compute] = compute(self)
         result: T = self._derived[compute]
         return result
@@ -122,6 +136,10 @@ class Trace:
 
 def count_spans(traces: Iterable[Trace]) -> int:
     return sum(len(trace.spans) for trace in traces)
+
+
+def effort_of(traces: Iterable[Trace]) -> int:
+    return sum(trace.effort for trace in traces)
 
 
 def _mend_times(spans: list[Span]) -> tuple[int, int]:

@@ -13,8 +13,7 @@ import trio
 from jaeger_ai_gateway.access.authenticator import Authenticator
 from jaeger_ai_gateway.access.caller import Caller
 from jaeger_ai_gateway.config.schema import Config
-from jaeger_ai_gateway.sources.cache import Cache
-from jaeger_ai_gateway.sources.source import TraceSource
+from jaeger_ai_gateway.sources.cache import Cache, CachedSource
 from jaeger_ai_gateway.tools.catalog import TELEMETRY_TOOLS
 from jaeger_ai_gateway.tools.external.server import ExternalTools
 from jaeger_ai_gateway.tools.router import Route, Router
@@ -37,7 +36,7 @@ class Generation:
     authenticator: Authenticator
     masker: Masker
     skills: Skills
-    source: TraceSource
+    source: CachedSource
     cache: Cache
     jaeger_client: httpx2.AsyncClient
     browser_pools: BrowserPools

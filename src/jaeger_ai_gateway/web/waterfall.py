@@ -10,10 +10,10 @@ from jaeger_ai_gateway.access.quota import Quota
 from jaeger_ai_gateway.analysis.critical_path import critical_path
 from jaeger_ai_gateway.analysis.diagnosis.findings import findings
 from jaeger_ai_gateway.config.fields import MIB
+from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.text import clipped, quoted
 from jaeger_ai_gateway.parsing.times import format_instant
-from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.tools.telemetry.arguments import parse_span_id, parse_trace_id
 from jaeger_ai_gateway.tools.telemetry.details import fitted_details
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
@@ -67,7 +67,7 @@ class Waterfall:
         trace_id, context = parse_trace_id(exchange.parameters["trace_id"]), exchange.shared_route().context
         with self._quota.slot(context.caller, context.config.limits):
             trace = await context.source.trace(trace_id)
-            fields = await compute(len(trace.spans), describe, context, trace)
+            fields = await compute(trace.effort, describe, context, trace)
 
         async def reply(scope: Scope, receive: Receive, send: Send) -> None:
             with logged("trace viewed", exchange, send, viewed_trace_id=trace_id) as send:

@@ -2,6 +2,7 @@
 
 import http.cookiejar
 import ssl
+from collections.abc import Callable
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -42,9 +43,13 @@ def http_client(
     )
 
 
-async def read_body(response: httpx2.Response, limit: int) -> bytearray:
+async def read_body(
+    response: httpx2.Response, limit: int, on_part: Callable[[int], None] = lambda _: None
+) -> bytearray:
+    """`on_part` is told the size of each part before it is kept, and may raise."""
     body = bytearray()
     async for chunk in response.aiter_bytes():
+        on_part(len(chunk))
         body += chunk
         if len(body) > limit:
             raise ResponseTooLarge

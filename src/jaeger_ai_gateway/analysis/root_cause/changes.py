@@ -14,15 +14,18 @@ from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.operations import Call
 from jaeger_ai_gateway.analysis.own_time import longest_sequence
-from jaeger_ai_gateway.analysis.quantiles import quantile, weighted_quantile
-from jaeger_ai_gateway.analysis.root_cause.signals import Signal
+from jaeger_ai_gateway.analysis.quantiles import quantile, weighted_quantiles
+from jaeger_ai_gateway.analysis.root_cause.signals import MIN_NEW_FAILURES, Signal
 from jaeger_ai_gateway.analysis.root_cause.significance import Table, chance, z_score
 from jaeger_ai_gateway.analysis.root_cause.visits import HEALTHY_QUANTILE, Visit, Visits
+from jaeger_ai_gateway.offload import cancellable
 
 # The chances of a false alarm in all tests add up to this. The tests overlap so much that real false alarms are far
 # rarer: `make bench-diagnosis` counts them.
 _ALLOWANCE = 0.25
 _MAX_DOUBT = 4
+# Errors that were never seen before have an allowance of their own, or a handful would be lost among the other tests.
+_NEW_ERROR_ALLOWANCE = 0.025
 # A change must cost the requests that it hits this share of their time, and raise the signal by this ratio.
 _MIN_HARM = 0.05
 _MIN_RATIO = 1.25
@@ -72,6 +75,7 @@ class Change(NamedTuple):
     after: float
     harm: float  # To a request that is hit, as a share of its time.
     hit_count: float  # How many more visits are bad than the baseline would have it.
+    hit_weight: float  # How many requests those stand for.
     doubt: float  # The chance of such a rise if nothing had changed, over the allowance. Up to 1 is sure.
 
 
@@ -79,7 +83,7 @@ def candidates(visits: Visits, signals: Iterable[Signal]) -> list[Candidate]:
     """The signals that vary enough to matter, wherever the requests are split."""
     found = []
     grouped: Sequence[Visit] = ()
-    for signal in signals:
+    for signal in cancellable(signals):
         if signal.visits is not grouped or signal.also:  # The signals of one call follow one another.
             groups, grouped = _groups(signal), () if signal.also else signal.visits
         strata = [_stratum(visits, signal, group) for group in groups]
@@ -95,16 +99,18 @@ def candidates(visits: Visits, signals: Iterable[Signal]) -> list[Candidate]:
     return found
 
 
-def changes(visits: Visits, tested: Sequence[Candidate], splits: Mapping[int, float]) -> list[Change]:
+def changes(visits: Visits, tested: Sequence[Candidate], splits: Mapping[int, float], earliest: int) -> list[Change]:
     """Compares the requests from a position on with those before. `splits` gives each position to try, in order,
-    with its share of the allowance for false alarms.
+    with its share of the allowance for false alarms. An error is also tried from its first occurrence on, if that is
+    not before `earliest`.
     """
     found = []
-    for candidate, allowances in zip(tested, _allowances(tested), strict=True):
+    for candidate, allowances, if_new in zip(cancellable(tested), _allowances(tested), _if_new(tested), strict=True):
+        trials = [(split, [share * each for each in allowances]) for split, share in splits.items()]
+        if if_new and (first := _first_bad(candidate.signal)) >= earliest:
+            trials.append((first, [if_new] + [0] * (len(allowances) - 1)))
         best: Change | None = None
-        for change in (
-            each for split in splits for each in _changes(visits, candidate, split, splits[split], allowances)
-        ):
+        for change in (each for trial in trials for each in _changes(visits, candidate, *trial)):
             if best is None or change.doubt < best.doubt:
                 best = change
             if best.doubt <= 1:
@@ -142,6 +148,20 @@ def _allowances(tested: Sequence[Candidate]) -> list[list[float]]:
     return [[_ALLOWANCE * sum(step) for step in zip(*twins[key], strict=True)] for key in keys]
 
 
+def _if_new(tested: Sequence[Candidate]) -> list[float]:
+    """Shares the allowance for new errors. Nearly all goes to the rarest messages: common ones need none."""
+    stakes = [
+        each.signal.kin_count**-2 if each.signal.kin_count and max(each.steps) >= MIN_NEW_FAILURES else 0
+        for each in tested
+    ]
+    total = sum(stakes)
+    return [stake and _NEW_ERROR_ALLOWANCE * stake / total for stake in stakes]
+
+
+def _first_bad(signal: Signal) -> int:
+    return next(visit.request for visit, value in zip(signal.visits, signal.values, strict=True) if value)
+
+
 def severity(harm: float) -> float:
     """From 0 to 1: the share of a request's time that is due to the harm."""
     return harm / (1 + harm)
@@ -176,9 +196,7 @@ def _stratum(visits: Visits, signal: Signal, group: _Group) -> _Stratum:
     return _Stratum(group.positions, group.requests, harms, cost, (ordered[-1] - healthy) * cost)
 
 
-def _changes(
-    visits: Visits, candidate: Candidate, split: int, share: float, allowances: list[float]
-) -> Iterator[Change]:
+def _changes(visits: Visits, candidate: Candidate, split: int, allowances: list[float]) -> Iterator[Change]:
     """For each step that passes, the clearest first."""
     cuts = ((stratum, bisect_left(stratum.requests, split)) for stratum in candidate.strata)
     strata = [(stratum, cut) for stratum, cut in cuts if 0 < cut < len(stratum.requests)]
@@ -186,13 +204,13 @@ def _changes(
     leaning = []
     for (step, *_), allowance in zip(candidate.steps.values(), allowances, strict=True):
         tables = [_table(before, after, step) for before, after in sides]
-        if (z := z_score(tables)) > _MIN_Z:
+        if allowance and (z := z_score(tables)) > _MIN_Z:
             leaning.append((z, step, allowance, tables))
     for _, step, allowance, tables in sorted(leaning, reverse=True):
-        if (doubt := chance(tables) / (share * allowance)) <= _MAX_DOUBT:
+        if (doubt := chance(tables) / allowance) <= _MAX_DOUBT:
             change = _measure(visits, candidate.signal, split, strata, step, doubt)
             is_large = change.harm >= _MIN_HARM and change.after >= _MIN_RATIO * change.before
-            if is_large and len(change.bad) >= _MIN_BAD and _lasts(change):
+            if is_large and change.hit_weight > 0 and len(change.bad) >= _MIN_BAD and _lasts(change):
                 yield change
 
 
@@ -231,7 +249,7 @@ def _measure(
     # The contexts in which nothing became worse would only blur the figures. The baseline is weighted to the same mix.
     before: list[tuple[float, float]] = []
     after: list[tuple[float, float]] = []
-    hit_count = bad_count = cost = 0.0
+    hit_count = hit_weight = bad_weight = cost = 0.0
     for stratum, cut in strata:
         table = _table(sorted(stratum.harms[:cut]), sorted(stratum.harms[cut:]), step)
         for at, (position, harm) in enumerate(zip(stratum.positions, stratum.harms, strict=True)):
@@ -243,13 +261,20 @@ def _measure(
                 baseline_bad.append(signal.visits[position])
         surplus = table.bad_after - table.bad_before * table.after / table.before
         hit_count += surplus
+        # The test needs no weights. The figures do, since failed and slow requests may be overrepresented.
+        weights = [visits.weights[request] for request in stratum.requests]
+        bad_weights = [weight * (harm >= step) for weight, harm in zip(weights, stratum.harms, strict=True)]
+        growth, bad_after = sum(weights[cut:]) / sum(weights[:cut]), sum(bad_weights[cut:])
+        hit_weight += bad_after - growth * sum(bad_weights[:cut])
         if surplus > 0:
-            before += ((signal.values[position], table.after / table.before) for position in stratum.positions[:cut])
-            after += ((signal.values[position], 1) for position in stratum.positions[cut:])
-            bad_count += table.bad_after
-            cost += table.bad_after * stratum.cost
-    rank = 0.5 if bad_count >= _MOST * len(after) else 1 - bad_count / len(after) / 2
-    was, now = weighted_quantile(before, rank), weighted_quantile(after, rank)
+            values = [signal.values[position] for position in stratum.positions]
+            before += zip(values[:cut], [growth * weight for weight in weights[:cut]], strict=True)
+            after += zip(values[cut:], weights[cut:], strict=True)
+            bad_weight += bad_after
+            cost += bad_after * stratum.cost
+    bad_share = bad_weight / sum([weight for _, weight in after])
+    rank = 0.5 if bad_share >= _MOST else 1 - bad_share / 2
+    (was,), (now,) = weighted_quantiles(before, rank), weighted_quantiles(after, rank)
     worst_first = [signal.visits[position] for _, position in sorted(bad)]
     numbers = Counter(visits.call_numbers[request][spans[0].index] for request, _, spans in worst_first)
     return Change(
@@ -263,7 +288,8 @@ def _measure(
         rank,
         was,
         now,
-        (now - was) * cost / bad_count,
+        (now - was) * cost / bad_weight,
         hit_count,
+        hit_weight,
         doubt,
     )

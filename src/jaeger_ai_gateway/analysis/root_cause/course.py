@@ -1,11 +1,10 @@
 """When a change began, and whether it has ended."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.root_cause.changes import Change
-from jaeger_ai_gateway.analysis.root_cause.significance import Table, chance
+from jaeger_ai_gateway.analysis.root_cause.significance import Table, chance, log_likelihood
 
 # To call an incident over that is not is the worse mistake, and the best of many splits is tested.
 _FALSE_ALL_CLEAR = 0.0001
@@ -51,10 +50,6 @@ def _rise(flags: Sequence[bool]) -> int | None:
     for before, is_bad in enumerate(flags):
         after = len(flags) - before
         if is_bad and bad_before * after < (total - bad_before) * before:
-            fits.append((_log_likelihood(bad_before, before) + _log_likelihood(total - bad_before, after), before))
+            fits.append((log_likelihood(bad_before, before) + log_likelihood(total - bad_before, after), before))
         bad_before += is_bad
     return max(fits)[1] if fits else None
-
-
-def _log_likelihood(bad: int, size: int) -> float:
-    return sum(part * math.log(part / size) for part in (bad, size - bad) if part)

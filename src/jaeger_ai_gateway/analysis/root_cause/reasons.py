@@ -18,12 +18,15 @@ _OTHERS_NAMED = 2
 def reason(visits: Visits, split: int, suspect: Suspect, course: Course, distinctions: Sequence[Distinction]) -> str:
     blame, *others = suspect.blames
     change = blame.change
-    bad, baseline_bad = len(change.bad), len(change.baseline_bad)
+    bad, good, baseline_bad, baseline = (
+        round(visits.weight_of(each)) for each in (change.bad, change.good, change.baseline_bad, change.baseline)
+    )
+    is_estimate = max(visits.weights) > 1
     since = f"since {format_instant(visits.traces[change.split].start_us)}, " if change.split > split else ""
     sentences = [
-        f"{_what(visits, change)}: {since}{bad} of {bad + len(change.good)} requests are affected, "
-        f"against {baseline_bad} of {baseline_bad + len(change.baseline)} before.",
-        _ending(course),
+        f"{_what(visits, change)}: {since}{'about ' * is_estimate}{bad} of {bad + good} requests are affected, "
+        f"against {baseline_bad} of {baseline_bad + baseline} before.",
+        _ending(course, is_estimate),
         blame.remark,
     ]
     alike = (_subject(each.change) for each in others if each.change.signal.kind == change.signal.kind)
@@ -41,13 +44,13 @@ def reason(visits: Visits, split: int, suspect: Suspect, course: Course, distinc
     return " ".join(filter(None, sentences))
 
 
-def _ending(course: Course) -> str:
+def _ending(course: Course, is_estimate: bool) -> str:
     last_seen_us, later, later_bad = course
     if not later:
         return ""
     return (
         f"It seems to have ended: it was last seen at {format_instant(last_seen_us)}, and {later_bad or 'none'} of the "
-        f"{later} requests since look like it."
+        f"{later} {'sampled ' * is_estimate}requests since look like it."
     )
 
 
@@ -60,8 +63,8 @@ def _subject(change: Change) -> str:
 def _what(visits: Visits, change: Change) -> str:
     signal = change.signal
     operation = change.call.operation
-    percent = min(99, round(100 * change.rank))
-    at = "median" if percent == 50 else f"p{percent}"
+    percent = round(100 * change.rank) if change.rank < 0.995 else min(99.99, round(100 * change.rank, 2))
+    at = "median" if percent == 50 else f"p{percent:g}"
     times = f"from {format_duration(change.before)} to {format_duration(change.after)} ({at})"
     child = signal.child.target if signal.child else None
     match signal.kind:

@@ -1,5 +1,6 @@
 """Keeps traces that are still arriving out of a comparison, where they would look like calls that stopped."""
 
+from jaeger_ai_gateway.analysis.sample import Draw
 from jaeger_ai_gateway.parsing.times import SECOND_US
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -7,16 +8,17 @@ from jaeger_ai_gateway.traces.trace import Trace
 _SETTLING_US = 10 * SECOND_US
 
 
-def settled(traces: list[Trace], now_us: int) -> list[Trace]:
+def settled(draws: list[Draw], now_us: int) -> list[Draw]:
     """A young trace stays if it has the outline of an older one, or if there are too few older ones to tell."""
+    traces = [draw.trace for draw in draws]
     young = {trace for trace in traces if trace.end_us > now_us - _SETTLING_US}
     if not young or 4 * len(young) > len(traces):
-        return traces
+        return draws
     unknown = {_outline(trace) for trace in young}
     for trace in reversed(traces):
         if unknown and trace not in young:
             unknown.discard(_outline(trace))
-    return [trace for trace in traces if trace not in young or _outline(trace) not in unknown]
+    return [draw for draw in draws if draw.trace not in young or _outline(draw.trace) not in unknown]
 
 
 def _outline(trace: Trace) -> frozenset[tuple[str, str, bool]]:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Literal, NamedTuple
 
 from jaeger_ai_gateway.analysis.critical_path import blocks
-from jaeger_ai_gateway.analysis.failures import Failure
+from jaeger_ai_gateway.analysis.failures import Failure, error_pattern
 from jaeger_ai_gateway.analysis.operations import Call, Operation, operation_of
 from jaeger_ai_gateway.analysis.outcomes import failed_spans
 from jaeger_ai_gateway.analysis.own_time import longest_sequence, unwrapped_time
 from jaeger_ai_gateway.analysis.quantiles import quantile, spread
 from jaeger_ai_gateway.analysis.root_cause.visits import Visit, Visits
+from jaeger_ai_gateway.offload import cancellable
 from jaeger_ai_gateway.traces.span import Span
 
 SignalKind = Literal[
@@ -27,6 +28,8 @@ _MIN_VISITS = 6
 # Bounds the work where span names hold ids that are not recognised.
 _MAX_CALLS_PER_PARENT = 50
 _DURATIONS_READ = 25
+# So many failures with a message of their own are tested apart, for at most so many messages of one operation.
+MIN_NEW_FAILURES, _MAX_RARE_MESSAGES = 8, 5
 
 # The calls that a span makes, by their numbers.
 _Shape = tuple[int, ...]
@@ -43,6 +46,7 @@ class Signal(NamedTuple):
     unit_us: float | None
     child: Call | None = None  # The call that is counted below the spans.
     also: Sequence[Hashable] = ()  # For each visit, what must be the same besides its context.
+    kin_count: int = 0  # For errors: how many failures, of any operation, say what these say.
 
 
 def signals(visits: Visits) -> Iterator[Signal]:
@@ -50,7 +54,7 @@ def signals(visits: Visits) -> Iterator[Signal]:
         return unwrapped_time(visits.traces[request], span)
 
     by_service: defaultdict[str, list[Signal]] = defaultdict(list)
-    for call, seen in zip(visits.calls, visits.by_call, strict=True):
+    for call, seen in zip(cancellable(visits.calls), visits.by_call, strict=True):
         time = (
             _signal("link_time", call, seen, _link_time, 1)
             if call.callee
@@ -105,6 +109,8 @@ def _errors(visits: Visits) -> Iterator[Signal]:
         for failure in found:
             if not failure.after:
                 culprits[operation_of(failure.culprit)].append(failure)
+    patterns = {each.origin: error_pattern(each.origin) for found in culprits.values() for each in cancellable(found)}
+    kin_counts = Counter(patterns.values())
     failing: dict[Operation, list[Visit]] = {operation: [] for operation in sorted(culprits)}
     for call, seen in zip(visits.calls, visits.by_call, strict=True):
         if call.operation in failing:
@@ -113,11 +119,12 @@ def _errors(visits: Visits) -> Iterator[Signal]:
         merged: dict[int, Visit] = {}
         for request, context, spans in sorted(seen, key=lambda visit: (visit.request, visit.spans[0].index)):
             merged.setdefault(request, Visit(request, context, [])).spans.extend(spans)
-        for alike in _sorts(culprits[operation]):
-            yield _signal("errors", Call(operation, None), [*merged.values()], _is_among(alike), None)
+        for alike in _sorts(culprits[operation], patterns):
+            signal = _signal("errors", Call(operation, None), [*merged.values()], _is_among(alike), None)
+            yield signal._replace(kin_count=sum(kin_counts[each] for each in {patterns[one.origin] for one in alike}))
 
 
-def _sorts(found: list[Failure]) -> Iterator[list[Failure]]:
+def _sorts(found: list[Failure], patterns: Mapping[Span, str]) -> Iterator[list[Failure]]:
     """Everyday errors, such as a cache miss or a 404, must not drown out others of the same operation."""
     by_code: defaultdict[int, list[Failure]] = defaultdict(list)
     for failure in found:
@@ -127,6 +134,11 @@ def _sorts(found: list[Failure]) -> Iterator[list[Failure]]:
         unusual = [failure for failure in alike if not failure.is_routine]
         if 0 < 2 * len(unusual) < len(alike):
             yield unusual
+        by_pattern: defaultdict[str, list[Failure]] = defaultdict(list)
+        for failure in alike:
+            by_pattern[patterns[failure.origin]].append(failure)
+        rare = (own for own in by_pattern.values() if MIN_NEW_FAILURES <= len(own) < len(alike) / 2 and own != unusual)
+        yield from sorted(rare, key=len)[:_MAX_RARE_MESSAGES]
 
 
 def _is_among(found: list[Failure]) -> Measure:

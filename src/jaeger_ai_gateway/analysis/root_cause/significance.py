@@ -47,6 +47,11 @@ def chance(tables: Sequence[Table]) -> float:
     return min(1.0, sum(odds))
 
 
+def log_likelihood(bad: int, size: int) -> float:
+    """Of so many bad requests, at the rate that fits them best."""
+    return sum(part * math.log(part / size) for part in (bad, size - bad) if part)
+
+
 def _moments(tables: Sequence[Table]) -> tuple[float, float]:
     surplus = variance = 0.0
     for before, after, bad_before, bad_after in tables:

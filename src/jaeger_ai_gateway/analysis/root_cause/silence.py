@@ -42,8 +42,7 @@ def _silence(service: str, traces: Sequence[Trace], until_us: int, is_sample: bo
         return None
     gaps = sorted(later - earlier for earlier, later in pairwise(sorted(trace.start_us for trace in traces)))
     mean, since = sum(gaps) // len(gaps), max(trace.end_us for trace in traces)
-    # Work that comes in bursts has long gaps again and again; a single one was an outage. A sample has gaps of its own.
-    recurring = 0 if is_sample else gaps[-2]
-    if until_us - since <= max(_MIN_SILENCE_US, _MEAN_GAPS * mean, 2 * recurring):
+    # Work that comes in bursts has long gaps again and again; a single one was an outage.
+    if until_us - since <= max(_MIN_SILENCE_US, _MEAN_GAPS * mean, 2 * gaps[-2]):
         return None
     return Silence(service, since, None if is_sample else mean)

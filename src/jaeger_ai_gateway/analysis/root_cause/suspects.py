@@ -59,7 +59,7 @@ def _telling(visits: Visits, found: list[Change]) -> Iterator[Change]:
 
 def _score(visits: Visits, change: Change) -> float:
     """How badly a request is hit, how many are, how unlike the baseline that is, and how sure."""
-    reach = change.hit_count / (len(visits.traces) - change.split)
+    reach = change.hit_weight / sum(visits.weights[change.split :])
     novelty = change.hit_count / len(change.bad)
     return _severity(visits, change) * math.sqrt(reach) * novelty / max(1, change.doubt)
 

@@ -11,6 +11,7 @@ from jaeger_ai_gateway.analysis.root_cause.reasons import reason
 from jaeger_ai_gateway.analysis.root_cause.signals import SignalKind, signals
 from jaeger_ai_gateway.analysis.root_cause.suspects import Suspect, suspects
 from jaeger_ai_gateway.analysis.root_cause.visits import Visits
+from jaeger_ai_gateway.analysis.sample import Draw
 from jaeger_ai_gateway.traces.trace import Trace
 
 _MAX_SUSPECTS = 5
@@ -41,15 +42,19 @@ class Verdict(NamedTuple):
     comparable_count: int  # How many of those are of a kind that the baseline has too.
 
 
-def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "") -> Verdict:
-    """The traces before `split` are the baseline. Without it they are in order of time, and the onset is searched."""
-    visits = Visits(traces)
+def find_suspects(draws: Sequence[Draw], split: int | None, service: str = "") -> Verdict:
+    """The traces before `split` are the baseline. Without it they are in order of time, and the onset is searched.
+
+    A trace's chance of being drawn may depend on its time or on what it holds, but not on both.
+    """
+    visits = Visits(draws)
+    traces = visits.traces
     tested = candidates(visits, signals(visits))
     if split is None:
         split, ranked = _search(visits, tested)
     else:
         later = [split + int(share * (len(traces) - split)) for share in _LATE_SPLITS]
-        ranked = _at(visits, tested, {split: 0.4} | {each: 0.6 / len(later) for each in later if each > split})
+        ranked = _at(visits, tested, {split: 0.4} | {each: 0.6 / len(later) for each in later if each > split}, split)
     if service:
         ranked = [
             each if _serves(traces, each, service) else each._replace(score=each.score * _ELSEWHERE) for each in ranked
@@ -66,18 +71,18 @@ def find_suspects(traces: Sequence[Trace], split: int | None, service: str = "")
     return Verdict(explained, len(explained) + len(ranked), split, comparable)
 
 
-def _at(visits: Visits, tested: list[Candidate], splits: Mapping[int, float]) -> list[Suspect]:
-    return suspects(visits, changes(visits, tested, splits))
+def _at(visits: Visits, tested: list[Candidate], splits: Mapping[int, float], earliest: int) -> list[Suspect]:
+    return suspects(visits, changes(visits, tested, splits, earliest))
 
 
 def _search(visits: Visits, tested: list[Candidate]) -> tuple[int, list[Suspect]]:
     count = len(visits.traces)
-    ranked = _at(visits, tested, {int(share * count): 1 / len(_TRIAL_SPLITS) for share in _TRIAL_SPLITS})
+    ranked = _at(visits, tested, {int(share * count): 1 / len(_TRIAL_SPLITS) for share in _TRIAL_SPLITS}, 0)
     if not ranked:
         return count // 2, []
     change = ranked[0].blames[0].change
     for onset in (onset_of(change), change.split):
-        if ranked := _at(visits, tested, {onset: 1}):
+        if ranked := _at(visits, tested, {onset: 1}, onset):
             break
     return onset, ranked
 

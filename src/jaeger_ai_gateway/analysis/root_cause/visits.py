@@ -1,12 +1,14 @@
 """Files the spans of many requests by the call that they are, and by how the request got there."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from jaeger_ai_gateway.analysis.failures import failures_across
 from jaeger_ai_gateway.analysis.operations import Call, call_of, callee_of
 from jaeger_ai_gateway.analysis.quantiles import quantile
+from jaeger_ai_gateway.analysis.sample import Draw
+from jaeger_ai_gateway.offload import cancellable
 from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -25,8 +27,9 @@ class Visit(NamedTuple):
 
 
 class Visits:
-    def __init__(self, traces: Sequence[Trace]) -> None:
-        self.traces = traces
+    def __init__(self, draws: Sequence[Draw]) -> None:
+        self.traces = traces = [draw.trace for draw in draws]
+        self.weights = [draw.weight for draw in draws]  # How many requests each stands for.
         self.failures = failures_across(traces)  # For each request.
         self.calls: list[Call] = []
         self.by_call: list[list[Visit]] = []  # In the order of `calls`.
@@ -36,12 +39,15 @@ class Visits:
         self._numbers_by_names: dict[tuple[str, ...], int] = {}
         self._contexts: dict[tuple[int, object], int] = {}
         self._lengths: defaultdict[int, list[int]] = defaultdict(list)
-        for request, trace in enumerate(traces):
+        for request, trace in enumerate(cancellable(traces)):
             self._add(request, trace)
         # How long a healthy request takes that has this context.
         self.request_time = {
             context: max(1, quantile(sorted(lengths), HEALTHY_QUANTILE)) for context, lengths in self._lengths.items()
         }
+
+    def weight_of(self, seen: Iterable[Visit]) -> float:
+        return sum([self.weights[visit.request] for visit in seen])
 
     def _add(self, request: int, trace: Trace) -> None:
         spans, known, by_call, contexts = trace.spans, self._numbers_by_names, self.by_call, self._contexts

@@ -1,24 +1,33 @@
 """Arguments that several tools share. They take what models and people really type."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Annotated
 
 import attrs
 
-from jaeger_ai_gateway.analysis.query import TraceQuery, Window
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.forms import Form, parse_boolean, text_form
-from jaeger_ai_gateway.parsing.json import parse_json
+from jaeger_ai_gateway.parsing.json import JsonObject, parse_json
 from jaeger_ai_gateway.parsing.patterns import compile_pattern
 from jaeger_ai_gateway.parsing.structuring import structure
 from jaeger_ai_gateway.parsing.text import quoted
 from jaeger_ai_gateway.parsing.times import HOUR_US, now_us, parse_duration, parse_instant
-from jaeger_ai_gateway.sources.source import TraceSource
+from jaeger_ai_gateway.sources.cache import CachedSource
 from jaeger_ai_gateway.tools.tool import ToolContext
 from jaeger_ai_gateway.traces.ids import SPAN_ID_DIGITS, TRACE_ID_DIGITS, canonical_id, is_hex
+from jaeger_ai_gateway.traces.query import TraceQuery, Window
+
+# Jaeger's tools name the ends of a window in two ways, and every tool takes both.
+TIME_BOUNDS = (("start_time", "start_time_min"), ("end_time", "start_time_max"))
 
 _TRACE_IN_LINK = re.compile(r"(?:/trace/|[?&]trace=)([\w-]+)")
+# A `traceparent` header, an X-Ray id or header, and a UUID. The groups together are the trace's id.
+_TRACE_ID_FORMS = re.compile(
+    r"(?:traceparent: ?)?[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}"
+    r"|(?:root=)?1-([0-9a-f]{8})-([0-9a-f]{24})(?:;.*)?"
+    r"|([0-9a-f]{8})-([0-9a-f]{4})-([0-9a-f]{4})-([0-9a-f]{4})-([0-9a-f]{12})"
+)
 # Jaeger's ids are hexadecimal, but a hand-made export may use any name.
 _ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _MAX_FILTER_LENGTH = 2000
@@ -34,7 +43,9 @@ def _parse_id(text: str, digits: int) -> str:
 
 def parse_trace_id(text: str) -> str:
     in_link = _TRACE_IN_LINK.search(text)
-    return _parse_id(in_link[1] if in_link else text, TRACE_ID_DIGITS)
+    spelled = (in_link[1] if in_link else text).strip().lower()
+    form = _TRACE_ID_FORMS.fullmatch(spelled)
+    return _parse_id("".join(form.groups("")) if form else spelled, TRACE_ID_DIGITS)
 
 
 def parse_span_id(text: str) -> str:
@@ -57,18 +68,25 @@ def _parse_attributes(value: object) -> dict[str, str]:
     return structure(given, dict[Name, Name])
 
 
-def _or_absent(parse: Callable[[str], object]) -> Form:
-    """Models send an empty string for an optional argument that they do not use."""
-    return text_form(lambda text: parse(text) if text.strip() else None)
+def as_meant(given: JsonObject, known: Collection[str]) -> JsonObject:
+    """Without the empty strings that models send for what they do not use, and with each time under the tool's name."""
+    meant = {name: value for name, value in given.items() if not (isinstance(value, str) and not value.strip())}
+    for names in TIME_BOUNDS:
+        for name, other in (names, names[::-1]):
+            if name in known and (value := meant.pop(other, None)) is not None:
+                if meant.get(name) not in (None, value):
+                    raise InvalidInput(f"{other}: means the same as {name}; give one of them")
+                meant[name] = value
+    return meant
 
 
 TraceId = Annotated[str, text_form(parse_trace_id)]
-OptionalTraceId = Annotated[str | None, _or_absent(parse_trace_id)]
-OptionalSpanId = Annotated[str | None, _or_absent(parse_span_id)]
-Instant = Annotated[int | None, _or_absent(parse_instant)]
-Duration = Annotated[int | None, _or_absent(parse_duration)]
+OptionalTraceId = Annotated[str | None, text_form(parse_trace_id)]
+OptionalSpanId = Annotated[str | None, text_form(parse_span_id)]
+Instant = Annotated[int | None, text_form(parse_instant)]
+Duration = Annotated[int | None, text_form(parse_duration)]
 NamePattern = Annotated[
-    re.Pattern[str] | None, _or_absent(lambda text: compile_pattern(_filter_text(text))), "RE2; (?i) ignores case"
+    re.Pattern[str] | None, text_form(lambda text: compile_pattern(_filter_text(text))), "RE2; (?i) ignores case"
 ]
 
 
@@ -91,7 +109,7 @@ class SearchFilters:
     duration_max: Duration = None
 
     def query(self, context: ToolContext) -> TraceQuery:
-        """Without `with_errors`, which is about the trace and not one span. Raises `InvalidInput`."""
+        """Raises `InvalidInput`."""
         attributes = dict(self.attributes)
         error = attributes.pop("error") if attributes.get("error", "").lower() in ("true", "false") else None
         span_failed = None if error is None else parse_boolean(error)
@@ -118,11 +136,12 @@ class SearchFilters:
             span_failed=span_failed,
             span_kind=kind,
             span_status=status,
+            trace_failed=self.with_errors,
         )
 
 
 def window_of(
-    source: TraceSource,
+    source: CachedSource,
     start_us: int | None,
     end_us: int | None,
     *,

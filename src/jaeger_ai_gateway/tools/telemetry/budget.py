@@ -9,6 +9,12 @@ T = TypeVar("T")
 
 # Room for the hint, the counts and the next offset, which are added once the rows are known.
 _CLOSING_FIELDS_SIZE = 700
+# A page of which the caller has not set the length. VS Code moves a larger result into a file.
+_DEFAULT_PAGE_SIZE = 8000
+
+
+def page_size(limit: int, result_size: int) -> int:
+    return result_size if limit else min(result_size, _DEFAULT_PAGE_SIZE)
 
 
 def room_beside(fields: JsonObject, result_size: int) -> int:

@@ -3,12 +3,11 @@ import attrs
 from jaeger_ai_gateway.analysis.comparison import Difference, differences
 from jaeger_ai_gateway.analysis.failures import error_message
 from jaeger_ai_gateway.analysis.operations import operation_of
+from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import format_duration
 from jaeger_ai_gateway.sources.concurrently import fetch_each
-from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.source import SourceError
 from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments, TraceId
 from jaeger_ai_gateway.tools.telemetry.budget import paging, room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
@@ -16,7 +15,7 @@ from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
 from jaeger_ai_gateway.tools.telemetry.rows import operation_fields, short
 from jaeger_ai_gateway.tools.telemetry.samples import hint_field
 from jaeger_ai_gateway.tools.tool import ToolCall, ToolContext
-from jaeger_ai_gateway.traces.trace import Trace, count_spans
+from jaeger_ai_gateway.traces.trace import Trace, effort_of
 
 _CHANGES_PER_PAGE = 20
 _ABOUT_THE_SAME = 1.1
@@ -32,12 +31,8 @@ class Arguments(TraceArguments):
 async def compare_traces(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Compares a trace with a good one of the same request: which calls were added, removed, slower, faster, failing
     or no longer parallel. Each change is shown where it starts, largest first."""
-    traces = []
-    for answer in await fetch_each([arguments.baseline_trace_id, arguments.trace_id], call.context.source.trace):
-        if isinstance(answer, SourceError):
-            raise answer
-        traces.append(answer)
-    return await compute(count_spans(traces), _describe, call.context, traces[0], traces[1], arguments.offset)
+    traces = await fetch_each([arguments.baseline_trace_id, arguments.trace_id], call.context.source.trace)
+    return await compute(effort_of(traces), _describe, call.context, traces[0], traces[1], arguments.offset)
 
 
 def _describe(context: ToolContext, baseline: Trace, trace: Trace, offset: int) -> JsonObject:

@@ -4,11 +4,13 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, get_type_hints
 
+import attrs
+
 from jaeger_ai_gateway.access.caller import TELEMETRY
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.json_schema import json_schema
 from jaeger_ai_gateway.parsing.structuring import structure
-from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments
+from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments, as_meant
 from jaeger_ai_gateway.tools.tool import Tool, ToolCall, ToolResult
 
 
@@ -20,6 +22,7 @@ def telemetry_tool(function: Callable[[ToolCall, Any], Awaitable[JsonObject | To
     arguments_class = get_type_hints(function)["arguments"]
 
     async def run(call: ToolCall) -> ToolResult:
+        call = attrs.evolve(call, arguments=as_meant(call.arguments, attrs.fields_dict(arguments_class)))
         result = await function(call, structure(call.arguments, arguments_class))
         return result if isinstance(result, ToolResult) else ToolResult.of(result)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from jaeger_ai_gateway.offload import cancellable
 from jaeger_ai_gateway.parsing.json import JsonObject, json_size
 from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.parsing.times import LATEST_US, format_instant
@@ -65,7 +66,7 @@ def span_detail(trace: Trace, span: Span) -> JsonObject:
 
 def fitted_details(trace: Trace, spans: Sequence[Span], room: int) -> tuple[list[JsonObject], bool]:
     """The details, and whether they were shortened. Only spans with extreme names can be left out."""
-    details = [span_detail(trace, span) for span in spans]
+    details = [span_detail(trace, span) for span in cancellable(spans)]
     sizes = [json_size(detail) + 1 for detail in details]
     if sum(sizes) <= room:
         return details, False

@@ -4,8 +4,8 @@ from jaeger_ai_gateway.analysis.diagnosis.delays import time_by_span
 from jaeger_ai_gateway.analysis.diagnosis.finding import Finding
 from jaeger_ai_gateway.analysis.diagnosis.findings import findings
 from jaeger_ai_gateway.analysis.operations import Operation, operation_of
+from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.json import JsonObject, json_size
-from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments
 from jaeger_ai_gateway.tools.telemetry.budget import take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
@@ -25,7 +25,7 @@ async def diagnose_trace(call: ToolCall, arguments: TraceArguments) -> JsonObjec
     """Start here for one trace. Says what is wrong with it, worst first: where an error starts, the span behind a
     timeout, N+1 calls, retries, slow spans, gaps, clock skew, missing spans. A healthy trace has no findings."""
     trace = await call.context.source.trace(arguments.trace_id)
-    return await compute(len(trace.spans), _describe, call.context, trace)
+    return await compute(trace.effort, _describe, call.context, trace)
 
 
 def _describe(context: ToolContext, trace: Trace) -> JsonObject:

@@ -1,30 +1,33 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import nsmallest
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import attrs
 
 from jaeger_ai_gateway.analysis.own_time import own_time
-from jaeger_ai_gateway.analysis.query import Window
+from jaeger_ai_gateway.analysis.sample import Sample
+from jaeger_ai_gateway.offload import cancellable, compute
 from jaeger_ai_gateway.parsing.forms import Count, one_of
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import LATEST_US, format_instant
-from jaeger_ai_gateway.sources.offload import compute
+from jaeger_ai_gateway.sources.reading.latest import Order, find_latest
 from jaeger_ai_gateway.tools.telemetry.arguments import OptionalTraceId, SearchFilters
-from jaeger_ai_gateway.tools.telemetry.budget import paging, room_beside, take_fitting
+from jaeger_ai_gateway.tools.telemetry.budget import page_size, paging, room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
 from jaeger_ai_gateway.tools.telemetry.rows import short, span_fields
 from jaeger_ai_gateway.tools.telemetry.samples import (
     hint_field,
-    matching_spans,
+    progress_between,
+    reads_many_traces,
     sample_fields,
     sample_hint,
     sample_matches,
 )
 from jaeger_ai_gateway.tools.tool import ToolCall
+from jaeger_ai_gateway.traces.query import TraceQuery
 from jaeger_ai_gateway.traces.span import Span
-from jaeger_ai_gateway.traces.trace import Trace
+from jaeger_ai_gateway.traces.trace import Trace, effort_of
 
 _DEFAULT_LIMIT = 20
 _ORDERS: dict[str, Callable[[Span], int]] = {
@@ -33,6 +36,9 @@ _ORDERS: dict[str, Callable[[Span], int]] = {
     "start_time": lambda span: span.start_us,
     "newest": lambda span: -span.start_us,
 }
+# The orders by time, each with the span of a trace that comes first in it.
+_EDGES: dict[str, Callable[[Iterable[int]], int]] = {"newest": max, "start_time": min}
+_MAX_IN_ORDER = 2000
 
 
 @attrs.frozen(kw_only=True)
@@ -43,44 +49,83 @@ class Arguments(SearchFilters):
     offset: Count = 0
 
 
+class _Listing(NamedTuple):
+    by_trace: Sequence[tuple[Trace, list[Span]]]  # The spans from which the rows are taken.
+    fields: JsonObject
+    hint: str
+
+
 @telemetry_tool
 async def find_spans(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Lists the spans that match, in one trace or across traces, longest first by default. Filters as in
     search_traces, except that with_errors keeps only failed spans."""
-    if arguments.with_errors:
-        arguments.query(call.context)  # Refuses a conflict with `attributes`, before it is written over.
-        arguments = attrs.evolve(arguments, attributes={**arguments.attributes, "error": "true"})
     if arguments.trace_id:
-        by_trace, fields, hint = await _in_trace(call, arguments, arguments.trace_id)
-    else:
-        matches = await sample_matches(call, arguments)
-        by_trace, hint = matches.by_trace, await sample_hint(call, matches)
-        if matches.sample.coverage == "part" and arguments.sort in ("duration", "self_time") and by_trace:
-            hint += f" To find the slowest of all, {'raise' if arguments.duration_min else 'set'} duration_min."
-        fields = {"sample": sample_fields(matches.query.window, matches.sample), **call.context.trace_link("TRACE_ID")}
-    total = sum(len(spans) for _, spans in by_trace)
-    rows = await compute(total, _page, by_trace, arguments, room_beside(fields, call.context.result_size))
-    page = paging(arguments.offset, len(rows), total, "spans")
-    return {"spans": rows, "total_count": total, **fields, **page, **hint_field(page.get("hint", ""), hint)}
+        return await _page(call, arguments, await _in_trace(call, arguments, arguments.trace_id))
+    return await _across_traces(call, arguments)
 
 
-async def _in_trace(
-    call: ToolCall, arguments: Arguments, trace_id: str
-) -> tuple[list[tuple[Trace, list[Span]]], JsonObject, str]:
+def _query(call: ToolCall, arguments: Arguments) -> TraceQuery:
+    query = arguments.query(call.context)
+    return attrs.evolve(query, trace_failed=False, span_failed=True) if query.trace_failed else query
+
+
+async def _in_trace(call: ToolCall, arguments: Arguments, trace_id: str) -> _Listing:
     # The trace is wanted however old it is, so the window has no default.
-    window = Window(arguments.start_time_min or 0, arguments.start_time_max or LATEST_US)
-    query = attrs.evolve(arguments, start_time_min=window.start_us, start_time_max=window.end_us).query(call.context)
+    start_us, end_us = arguments.start_time_min or 0, arguments.start_time_max or LATEST_US
+    query = _query(call, attrs.evolve(arguments, start_time_min=start_us, start_time_max=end_us))
     trace = await call.context.source.trace(trace_id)
-    spans = await compute(len(trace.spans), matching_spans, query, trace)
+    spans = await compute(trace.effort, query.matching_spans, trace)
     hint = "" if spans else f"None of the trace's {len(trace.spans)} spans meets all filters."
-    return [(trace, spans)], trace_fields(call.context, trace), hint
+    return _Listing([(trace, spans)], {"total_count": len(spans), **trace_fields(call.context, trace)}, hint)
 
 
-def _page(by_trace: Sequence[tuple[Trace, list[Span]]], arguments: Arguments, room: int) -> list[JsonObject]:
-    order = _ORDERS[arguments.sort]
-    places = ((order(span), at, span.index) for at, (_, spans) in enumerate(by_trace) for span in spans)
-    page = nsmallest(arguments.offset + (arguments.limit or _DEFAULT_LIMIT), places)[arguments.offset :]
-    return take_fitting((_row(by_trace[at][0], index) for _, at, index in page), room)
+@reads_many_traces
+async def _across_traces(call: ToolCall, arguments: Arguments) -> JsonObject:
+    matches = await sample_matches(call, _query(call, arguments), is_later_page=arguments.offset > 0)
+    query, sample, hint = matches.query, matches.sample, await sample_hint(call, matches)
+    by_trace = [(draw.trace, spans) for draw, spans in matches.by_trace]
+    if not sample.is_complete and arguments.sort in _EDGES:
+        edge = _EDGES[arguments.sort]
+        order = Order(lambda trace: edge(span.start_us for span in query.matching_spans(trace)), edge is max)
+        # As many traces hold at least as many spans. One more shows that a page follows.
+        count = min(arguments.offset + (arguments.limit or _DEFAULT_LIMIT) + 1, _MAX_IN_ORDER)
+        traces, gap = await find_latest(call.context.source, query, count, order, progress_between(call, 0.9, 1))
+        by_trace = await compute(effort_of(traces), lambda: [(each, query.matching_spans(each)) for each in traces])
+        hint += (
+            f" {gap or f'The rows are taken from the first {len(traces)} traces in this order, with none left out.'}"
+        )
+    elif by_trace and not sample.is_complete:
+        hint += f" {_completeness(sample, arguments)}"
+    counts = {"total_count": matches.span_count, **await compute(matches.effort, matches.margin_field)}
+    fields = {**counts, "sample": sample_fields(sample), **call.context.trace_link("TRACE_ID")}
+    return await _page(call, arguments, _Listing(by_trace, fields, hint))
+
+
+def _completeness(sample: Sample, arguments: Arguments) -> str:
+    if sample.has_all_from_us is None:
+        step = "raise" if arguments.duration_min else "set"
+        return f"The rows are from the sample. To find the slowest of all, name a service and {step} duration_min."
+    return f"The list has every span that takes {sample.has_all_from_us}us or more, and a sample of the others."
+
+
+async def _page(call: ToolCall, arguments: Arguments, listing: _Listing) -> JsonObject:
+    by_trace, fields, hint = listing
+    order, end = _ORDERS[arguments.sort], arguments.offset + (arguments.limit or _DEFAULT_LIMIT)
+    room = room_beside({**fields, "hint": hint}, page_size(arguments.limit, call.context.result_size))
+
+    def page_rows() -> list[JsonObject]:
+        places = (
+            (order(span), trace.trace_id, span.index, trace) for trace, spans in cancellable(by_trace) for span in spans
+        )
+        return take_fitting(
+            (_row(trace, index) for *_, index, trace in nsmallest(end, places)[arguments.offset :]), room
+        )
+
+    rows = await compute(effort_of(trace for trace, _ in by_trace), page_rows)
+    page = paging(arguments.offset, len(rows), sum(len(spans) for _, spans in by_trace), "spans")
+    if page["truncated"] and not fields.get("sample", {}).get("complete", True):
+        page["hint"] = f"More spans follow; call again with offset={page['next_offset']}."
+    return {"spans": rows, **fields, **page, **hint_field(page.get("hint", ""), hint)}
 
 
 def _row(trace: Trace, index: int) -> JsonObject:

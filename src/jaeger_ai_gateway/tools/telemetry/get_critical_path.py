@@ -5,9 +5,9 @@ from typing import Annotated
 import attrs
 
 from jaeger_ai_gateway.analysis.critical_path import Segment, critical_path, longest_segments
+from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
-from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments
 from jaeger_ai_gateway.tools.telemetry.budget import paging, room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
@@ -28,7 +28,7 @@ async def get_critical_path(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Shows what a trace's root span waited for: segments in time order that add up to its duration, and totals per
     operation. Only work on this path can make the request faster."""
     trace = await call.context.source.trace(arguments.trace_id)
-    return await compute(len(trace.spans), _describe, call.context, trace, arguments.offset)
+    return await compute(trace.effort, _describe, call.context, trace, arguments.offset)
 
 
 def _describe(context: ToolContext, trace: Trace, offset: int) -> JsonObject:

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import attrs
 
+from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.forms import Count, Form, parse_text
 from jaeger_ai_gateway.parsing.json import JsonObject, json_size, parse_json, to_json
@@ -11,6 +12,7 @@ from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.details import SHORTENED_HINT, SPANS_PER_PAGE, fitted_details, span_detail
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
 from jaeger_ai_gateway.tools.tool import ToolCall
+from jaeger_ai_gateway.traces.span import effort_of_spans
 
 
 def _parse_span_ids(value: object) -> tuple[str, ...]:
@@ -41,11 +43,12 @@ async def get_span_details(call: ToolCall, arguments: Arguments) -> JsonObject:
         fields["error"] = f"Not in this trace: {', '.join(unknown)}. get_trace_topology lists its spans."
     room = room_beside(fields, call.context.result_size)
     if arguments.text_offset is not None and known:
-        text = to_json(span_detail(trace, trace.by_id[known[0]]))
+        span = trace.by_id[known[0]]
+        text = await compute(effort_of_spans([span]), lambda: to_json(span_detail(trace, span)))
         return {**fields, "spans": [], **_text_page(text, arguments.text_offset, room)}
     spans = [trace.by_id[span_id] for span_id in known]
     spans += [span for span_id in known for span in trace.shared_ids.get(span_id, [])[1:SPANS_PER_PAGE]]
-    details, is_shortened = fitted_details(trace, spans, room)
+    details, is_shortened = await compute(effort_of_spans(spans), fitted_details, trace, spans, room)
     return {**fields, "spans": details, "truncated": is_shortened, **({"hint": SHORTENED_HINT} if is_shortened else {})}
 
 

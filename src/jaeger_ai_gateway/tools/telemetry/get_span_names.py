@@ -2,17 +2,22 @@ from typing import Annotated
 
 import attrs
 
-from jaeger_ai_gateway.parsing.errors import InvalidInput
+from jaeger_ai_gateway.offload import cancellable, compute
 from jaeger_ai_gateway.parsing.forms import Form, one_of, parse_text
 from jaeger_ai_gateway.parsing.json import JsonObject
+from jaeger_ai_gateway.sources.budget import fair_share
+from jaeger_ai_gateway.sources.reading.kinds import read_kinds
+from jaeger_ai_gateway.sources.source import SpanName
 from jaeger_ai_gateway.tools.telemetry.arguments import Name
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.names import NameArguments
 from jaeger_ai_gateway.tools.telemetry.notes import unknown_service_hint
+from jaeger_ai_gateway.tools.telemetry.samples import hint_field
 from jaeger_ai_gateway.tools.tool import ToolCall
-from jaeger_ai_gateway.traces.span import KINDS
+from jaeger_ai_gateway.traces.span import KINDS, Kind
 
 _KIND = one_of(*KINDS)
+_UNKNOWN = "unspecified"
 
 
 def _parse_kind(value: object) -> object:
@@ -29,17 +34,35 @@ class Arguments(NameArguments):
 @telemetry_tool
 async def get_span_names(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Lists one service's span names (its operations), each with its kind."""
-    if not arguments.service_name:
-        raise InvalidInput("service_name: must not be empty; get_services lists the names")
-    source = call.context.source
-    known = set(await source.operations(arguments.service_name))
-    rows = [
-        {"name": name, "span_kind": kind}
-        for name, kind in sorted(known)
-        if arguments.span_kind in ("", kind) and arguments.matches(name)
-    ]
-    result = arguments.page("span_names", rows, call.context.result_size)
+    source, service = call.context.source, arguments.service_name
+    listed = await source.span_names(service)
+    named = await compute(len(listed), lambda: [each for each in cancellable(listed) if arguments.matches(each.name)])
+    has_kinds = any(each.kind for each in listed)
+    kinds = {} if has_kinds else await _kinds_in_traces(call, arguments, named)
+    fallback = "internal" if has_kinds else _UNKNOWN
+
+    def with_kinds() -> set[tuple[str, str]]:
+        rows = ((name, kind) for name, stored in cancellable(named) for kind in kinds.get(name, [stored or fallback]))
+        return {(name, kind) for name, kind in rows if arguments.span_kind in ("", kind) or kind == _UNKNOWN}
+
+    rows = await compute(len(named), with_kinds)
+    first = [{"name": name, "span_kind": kind} for name, kind in await compute(len(rows), arguments.first, rows)]
+    result = arguments.page("span_names", first, len(rows), call.context.result_size)
     if not rows:
-        unknown = await unknown_service_hint(source, arguments.service_name)
-        result["hint"] = unknown or f"None of the service's {len(known)} span names matches."
+        unknown = await unknown_service_hint(source, service)
+        result["hint"] = unknown or f"None of the service's {len(listed)} span names matches."
+    elif any(row["span_kind"] == _UNKNOWN for row in result["span_names"]):
+        unseen = f"This store keeps no kinds, and no span was read of the names that are {_UNKNOWN}."
+        result |= hint_field(result.get("hint", ""), unseen)
     return result
+
+
+async def _kinds_in_traces(call: ToolCall, arguments: Arguments, named: list[SpanName]) -> dict[str, set[Kind]]:
+    """Of the names on this page or, to filter by kind, of as many as can be had."""
+    names = [each.name for each in named]
+    if not arguments.span_kind:
+        names = (await compute(len(names), arguments.first, names))[arguments.offset :]
+    if not names:
+        return {}
+    async with fair_share():
+        return await read_kinds(call.context.source, arguments.service_name, names)

@@ -1,19 +1,30 @@
+from heapq import nsmallest
+from operator import itemgetter
 from typing import Annotated
 
 import attrs
 
-from jaeger_ai_gateway.analysis.quantiles import quantile
+from jaeger_ai_gateway.analysis.quantiles import weighted_quantiles
+from jaeger_ai_gateway.analysis.sample import Sample, total_weight
 from jaeger_ai_gateway.analysis.span_statistics import BY_OPERATION, Group, GroupKey, group_spans
+from jaeger_ai_gateway.offload import cancellable, compute
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.forms import Count, Form, parse_text
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.text import quoted
-from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.tools.telemetry.arguments import Name, SearchFilters
-from jaeger_ai_gateway.tools.telemetry.budget import paging, room_beside, take_fitting
+from jaeger_ai_gateway.tools.telemetry.budget import page_size, paging, room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.rows import short
-from jaeger_ai_gateway.tools.telemetry.samples import Matches, hint_field, sample_fields, sample_hint, sample_matches
+from jaeger_ai_gateway.tools.telemetry.samples import (
+    Matches,
+    hint_field,
+    margin_field,
+    reads_many_traces,
+    sample_fields,
+    sample_hint,
+    sample_matches,
+)
 from jaeger_ai_gateway.tools.tool import ToolCall
 
 _DEFAULT_LIMIT = 20
@@ -41,36 +52,41 @@ class Arguments(SearchFilters):
 
 
 @telemetry_tool
+@reads_many_traces
 async def get_span_statistics(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Across many traces: count, error rate, p50, p95, p99, self time and share of the critical path of the spans that
     match, per group, most self time first. Example traces are the slowest, a median one and a failed one. Filters
     as in search_traces."""
-    matches = await sample_matches(call, arguments)
-    fields = {"sample": sample_fields(matches.query.window, matches.sample), **call.context.trace_link("TRACE_ID")}
-    room = room_beside(fields, call.context.result_size)
-    result = await compute(matches.span_count, _describe, matches, arguments, room)
-    return {**result, **fields, **hint_field(result.get("hint", ""), await sample_hint(call, matches))}
+    matches = await sample_matches(call, arguments.query(call.context), is_later_page=arguments.offset > 0)
+    fields = {"sample": sample_fields(matches.sample), **call.context.trace_link("TRACE_ID")}
+    hint = await sample_hint(call, matches)
+    room = room_beside({**fields, "hint": hint}, page_size(arguments.limit, call.context.result_size))
+    result = await compute(matches.effort, _describe, matches, arguments, room)
+    return {**result, **fields, **hint_field(result.get("hint", ""), hint)}
 
 
 def _describe(matches: Matches, arguments: Arguments, room: int) -> JsonObject:
-    groups = group_spans(matches.by_trace, arguments.group_by, arguments.measure)
-    request_time = sum(trace.root.duration_us for trace, _ in matches.by_trace)
+    groups, request_time = group_spans(matches.by_trace, arguments.group_by, arguments.measure)
 
-    def rank(key: GroupKey) -> tuple[bool, float, int, str]:
+    def rank(key: GroupKey) -> tuple[bool, float, float, str]:
         group = groups[key]
-        return not group.measures, -sum(value for value, _ in group.measures), -group.self_time_us, str(key)
+        return not group.measures, -group.measure_sum, -group.self_time_us, str(key)
 
-    page = sorted(groups, key=rank)[arguments.offset :][: arguments.limit or _DEFAULT_LIMIT]
-    rows = take_fitting(({**_label(arguments, key), **_figures(groups[key], request_time)} for key in page), room)
+    def row(key: GroupKey) -> JsonObject:
+        return {**_label(arguments, key), **_figures(matches.sample, groups[key], request_time)}
+
+    page = nsmallest(arguments.offset + (arguments.limit or _DEFAULT_LIMIT), groups, key=rank)[arguments.offset :]
+    rows = take_fitting(map(row, cancellable(page)), room)
     result = {
         "groups": rows,
         "total_count": len(groups),
         "matching_span_count": matches.span_count,
+        **matches.margin_field(),
         **paging(arguments.offset, len(rows), len(groups), "groups"),
     }
     absent = [name for at, name in enumerate(arguments.group_by) if all(key[at] is None for key in groups)]
-    if measures := [value for group in groups.values() for value, _ in group.measures]:
-        result["measure_sum"] = sum(measures)
+    if any(group.measures for group in groups.values()):
+        result["measure_sum"] = _sum(matches.sample, sum(group.measure_sum for group in groups.values()))
     elif arguments.measure:
         absent.append(arguments.measure)
     if groups and absent:
@@ -87,19 +103,36 @@ def _label(arguments: Arguments, key: GroupKey) -> JsonObject:
     )
 
 
-def _figures(group: Group, request_time: int) -> JsonObject:
-    durations, measures = group.durations, group.measures
-    examples = [(measures or durations)[-1][1], quantile(durations, 0.5)[1], group.error_trace_id]
+def _figures(sample: Sample, group: Group, request_time: float) -> JsonObject:
+    durations, measures, requests = group.durations, group.measures, sum(group.requests)
+    percentiles = weighted_quantiles(zip(durations, group.requests, strict=True), *(n / 100 for n in _PERCENTILES))
+    count, longest = total_weight(group.draws), max(durations)
+    failure_weight = sample.failure_weight(group.services)
     figures = {
-        "count": len(durations),
-        "error_count": group.error_count,
-        "error_rate": round(group.error_count / len(durations), 4),
-        **{f"p{percent}_us": quantile(durations, percent / 100)[0] for percent in _PERCENTILES},
-        "max_us": durations[-1][0],
-        "self_time_us": group.self_time_us,
+        "count": count,
+        **margin_field(sample, group.draws),
+        **({"count_before_sampling": round(requests)} if round(requests) != count else {}),
+        "error_count": total_weight(group.failed_draws),
+        **({"error_margin": sample.margin(group.failed_draws, failure_weight)} if failure_weight > 1 else {}),
+        "error_rate": _rate(group.failed_requests / requests),
+        **{f"p{percent}_us": value for percent, value in zip(_PERCENTILES, percentiles, strict=True)},
+        "max_us": longest,
+        "self_time_us": round(group.self_time_us),
         "critical_path_share": round(group.critical_time_us / max(1, request_time), 4),
     }
+    worst, median = (group.draws[durations.index(duration)] for duration in (longest, percentiles[0]))
     if measures:
-        total = sum(value for value, _ in measures)
-        figures |= {"measure_sum": total, "measure_count": len(measures), "measure_max": measures[-1][0]}
-    return {**figures, "example_trace_ids": list(dict.fromkeys(filter(None, examples)))}
+        most, worst = max(measures, key=itemgetter(0))
+        measured = total_weight(draw for _, draw in measures)
+        figures |= {"measure_sum": _sum(sample, group.measure_sum), "measure_count": measured, "measure_max": most}
+    examples = (draw.trace.trace_id for draw in (worst, median, *group.failed_draws[-1:]))
+    return {**figures, "example_trace_ids": list(dict.fromkeys(examples))}
+
+
+def _rate(share: float) -> float:
+    """To four places, but five errors in a million are not none."""
+    return round(share, 4) if share >= 0.001 else float(f"{share:.2g}")
+
+
+def _sum(sample: Sample, total: float) -> float:
+    return total if sample.is_complete else float(f"{total:.4g}")

@@ -1,5 +1,6 @@
 import attrs
 
+from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments
@@ -8,6 +9,7 @@ from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.details import SHORTENED_HINT, SPANS_PER_PAGE, fitted_details
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
 from jaeger_ai_gateway.tools.tool import ToolCall
+from jaeger_ai_gateway.traces.span import effort_of_spans
 
 
 @attrs.frozen(kw_only=True)
@@ -22,7 +24,8 @@ async def get_trace_errors(call: ToolCall, arguments: Arguments) -> JsonObject:
     errors = trace.errors
     fields = {**trace_fields(call.context, trace), "total_error_count": len(errors)}
     page = errors[arguments.offset : arguments.offset + SPANS_PER_PAGE]
-    details, is_shortened = fitted_details(trace, page, room_beside(fields, call.context.result_size))
+    room = room_beside(fields, call.context.result_size)
+    details, is_shortened = await compute(effort_of_spans(page), fitted_details, trace, page, room)
     result = {**fields, "spans": details, **paging(arguments.offset, len(details), len(errors), "errors")}
     if is_shortened:
         result |= {"truncated": True, "hint": f"{result.get('hint', '')} {SHORTENED_HINT}".strip()}

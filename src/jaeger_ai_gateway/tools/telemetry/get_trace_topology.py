@@ -7,11 +7,11 @@ from typing import Annotated
 import attrs
 
 from jaeger_ai_gateway.analysis.outline import outline
+from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject, json_size
 from jaeger_ai_gateway.parsing.times import format_instant
-from jaeger_ai_gateway.sources.offload import compute
 from jaeger_ai_gateway.tools.telemetry.arguments import OptionalSpanId, TraceArguments
 from jaeger_ai_gateway.tools.telemetry.budget import paging, room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
@@ -40,7 +40,7 @@ async def get_trace_topology(call: ToolCall, arguments: Arguments) -> JsonObject
     trace = await call.context.source.trace(arguments.trace_id)
     if arguments.span_id and arguments.span_id not in trace.by_id:
         raise InvalidInput(f"span_id: the trace has no span {arguments.span_id}; leave it out to see the whole tree")
-    return await compute(len(trace.spans), _describe, call.context, trace, arguments)
+    return await compute(trace.effort, _describe, call.context, trace, arguments)
 
 
 def _describe(context: ToolContext, trace: Trace, arguments: Arguments) -> JsonObject:

@@ -1,14 +1,18 @@
 """What the two tools that list names share."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from heapq import nsmallest
+from typing import Annotated, TypeVar
 
 import attrs
 
+from jaeger_ai_gateway.offload import cancellable
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.tools.telemetry.arguments import NamePattern
 from jaeger_ai_gateway.tools.telemetry.budget import paging, room_beside, take_fitting
+
+T = TypeVar("T", str, tuple[str, str])
 
 _DEFAULT_LIMIT = 100
 
@@ -22,7 +26,10 @@ class NameArguments:
     def matches(self, name: str) -> bool:
         return self.pattern is None or self.pattern.search(name) is not None
 
-    def page(self, field: str, rows: Sequence[object], result_size: int) -> JsonObject:
-        wanted = rows[self.offset : self.offset + (self.limit or _DEFAULT_LIMIT)]
-        shown = take_fitting(wanted, room_beside({}, result_size))
-        return {field: shown, "total_count": len(rows), **paging(self.offset, len(shown), len(rows), "names")}
+    def first(self, names: Iterable[T]) -> list[T]:
+        """In order, up to the end of the page. Sorting them all would hold the interpreter for too long."""
+        return nsmallest(self.offset + (self.limit or _DEFAULT_LIMIT), cancellable(names))
+
+    def page(self, field: str, first_rows: Sequence[object], total: int, result_size: int) -> JsonObject:
+        shown = take_fitting(first_rows[self.offset :], room_beside({}, result_size))
+        return {field: shown, "total_count": total, **paging(self.offset, len(shown), total, "names")}

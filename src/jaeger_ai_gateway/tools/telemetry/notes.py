@@ -1,10 +1,13 @@
 """What results say beside their rows: a trace's defects, and why nothing was found."""
 
-from jaeger_ai_gateway.analysis.query import TraceQuery
+from collections.abc import Collection
+
+from jaeger_ai_gateway.offload import cancellable, compute
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.text import nearest, quoted
-from jaeger_ai_gateway.sources.source import TraceSource
+from jaeger_ai_gateway.sources.cache import CachedSource
 from jaeger_ai_gateway.tools.tool import ToolContext
+from jaeger_ai_gateway.traces.query import TraceQuery
 from jaeger_ai_gateway.traces.trace import Trace
 
 
@@ -27,21 +30,25 @@ def _defects(trace: Trace) -> list[str]:
     return notes
 
 
-async def unknown_service_hint(source: TraceSource, service: str) -> str:
+async def nearest_name(word: str, names: Collection[str]) -> str | None:
+    return await compute(len(names), nearest, word, cancellable(names))
+
+
+async def unknown_service_hint(source: CachedSource, service: str) -> str:
     """Empty if the service exists."""
     services = await source.services()
     if service in services:
         return ""
-    similar = nearest(service, services)
+    similar = await nearest_name(service, services)
     return f"There is no service {quoted(service)}" + (f"; the nearest is {quoted(similar)}." if similar else " yet.")
 
 
-async def no_match_hint(source: TraceSource, query: TraceQuery) -> str:
-    searched = f"Nothing matches from {query.window}."
+async def no_match_hint(source: CachedSource, query: TraceQuery, *, is_sure: bool) -> str:
+    searched = f"Nothing {'matches' if is_sure else 'that was read matches'} from {query.window}."
     if query.service and (unknown := await unknown_service_hint(source, query.service)):
         return f"{searched} {unknown}"
     if query.service and query.span_name:
-        names = {operation.name for operation in await source.operations(query.service)}
-        if query.span_name not in names and (similar := nearest(query.span_name, names)):
+        names = [each.name for each in await source.span_names(query.service)]
+        if query.span_name not in names and (similar := await nearest_name(query.span_name, names)):
             return f"{searched} The service has no span {quoted(query.span_name)}; the nearest is {quoted(similar)}."
     return f"{searched} Widen the window or drop a filter: all filters must hold for one span."

@@ -1,42 +1,90 @@
 """What the tools that work across traces share: their sample, and how they describe it."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, TypeVar
 
-from jaeger_ai_gateway.analysis.query import TraceQuery, Window
+import attrs
+import msgspec
+import trio
+
+from jaeger_ai_gateway.analysis.sample import Draw, Sample, total_weight
+from jaeger_ai_gateway.offload import cancellable, compute
 from jaeger_ai_gateway.parsing.json import JsonObject
-from jaeger_ai_gateway.sources.offload import compute
-from jaeger_ai_gateway.sources.sampling import SAMPLE_SIZE, Report, Sample, SampleSize, sample_traces
-from jaeger_ai_gateway.tools.telemetry.arguments import SearchFilters
+from jaeger_ai_gateway.parsing.times import format_duration
+from jaeger_ai_gateway.sources.budget import current_share, fair_share
+from jaeger_ai_gateway.sources.cache import CHANGING_SECONDS, SETTLED_SECONDS, Keep
+from jaeger_ai_gateway.sources.reading.sampling import Plan, Report, read_sample
+from jaeger_ai_gateway.tools.telemetry.arguments import TIME_BOUNDS
 from jaeger_ai_gateway.tools.telemetry.notes import no_match_hint
 from jaeger_ai_gateway.tools.tool import ToolCall
+from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from jaeger_ai_gateway.traces.span import Span
-from jaeger_ai_gateway.traces.trace import Trace, count_spans
+from jaeger_ai_gateway.traces.trace import count_spans, effort_of
+
+Arguments = TypeVar("Arguments")
+Run = Callable[[ToolCall, Arguments], Awaitable[JsonObject]]
+
+# A sample is fresh for this many times as long as it took to read, so that a busy store is asked less often.
+_FRESH_PER_SECOND = 20
+_PAGING_SECONDS = 300.0  # After that, it still serves later pages.
+_SECONDS_FOR_ALL_SERVICES = 5
 
 
 class Matches(NamedTuple):
-    query: TraceQuery
+    query: TraceQuery  # With the sample's window.
     sample: Sample
-    by_trace: list[tuple[Trace, list[Span]]]  # The spans that meet the filters; no list is empty.
-    span_count: int
+    by_trace: list[tuple[Draw, list[Span]]]  # The spans that meet the filters; no list is empty.
+    effort: int
+
+    @property
+    def span_count(self) -> int:
+        """In the whole window."""
+        return round(sum(draw.weight * len(spans) for draw, spans in self.by_trace))
+
+    def margin_field(self) -> JsonObject:
+        """Of `span_count`."""
+        return margin_field(self.sample, [draw for draw, spans in self.by_trace for _ in spans])
 
 
-async def sample_matches(call: ToolCall, filters: SearchFilters, size: SampleSize = SAMPLE_SIZE) -> Matches:
-    query = filters.query(call.context)
-    sample = await sample_traces(call.context.source, query, size, progress_between(call, 0, 0.9))
+def reads_many_traces(run: Run[Arguments]) -> Run[Arguments]:
+    """Runs a tool within a share of the budget. Equal calls that overlap in time are one."""
 
-    def match() -> list[tuple[Trace, list[Span]]]:
-        traces = (trace for trace in sample.traces if trace.errors or not filters.with_errors)
-        return [(trace, spans) for trace in traces if (spans := matching_spans(query, trace))]
+    @functools.wraps(run)
+    async def shared(call: ToolCall, arguments: Arguments) -> JsonObject:
+        async def answer() -> JsonObject:
+            async with fair_share():
+                return await run(call, arguments)
 
-    by_trace = await compute(count_spans(sample.traces), match)
-    return Matches(query, sample, by_trace, sum(len(spans) for _, spans in by_trace))
+        key = run.__name__, call.context.public_url, msgspec.json.encode(call.arguments, order="sorted")
+        return await call.context.source.shared(key, answer, lambda _: Keep(0, 0))
+
+    return shared
 
 
-def matching_spans(query: TraceQuery, trace: Trace) -> list[Span]:
-    is_inside = query.window.start_us <= trace.start_us and trace.end_us <= query.window.end_us
-    if is_inside and query == TraceQuery(window=query.window):
-        return trace.spans
-    return [span for span in trace.spans if query.service in ("", span.service) and query.matches(span)]
+async def shared_sample(call: ToolCall, query: TraceQuery, plan: Plan, *, is_later_page: bool) -> Sample:
+    """Other calls with the same filters get the same one, although a window such as "the last hour" has moved on."""
+    source, share, started_at = call.context.source, current_share(), trio.current_time()
+
+    def keep(_: Sample) -> Keep:
+        seconds = min(max(CHANGING_SECONDS, _FRESH_PER_SECOND * (trio.current_time() - started_at)), SETTLED_SECONDS)
+        return Keep(seconds, share.held + 1000, _PAGING_SECONDS)
+
+    as_typed = tuple(str(call.arguments.get(name, "")) for names in TIME_BOUNDS for name in names)
+    return await source.shared(
+        ("sample", query.filters, as_typed, plan),
+        lambda: read_sample(source, query, plan, progress_between(call, 0, 0.9)),
+        keep,
+        even_if_stale=is_later_page,
+    )
+
+
+async def sample_matches(call: ToolCall, query: TraceQuery, *, is_later_page: bool) -> Matches:
+    plan = Plan() if query.service else Plan(seconds=_SECONDS_FOR_ALL_SERVICES)
+    sample = await shared_sample(call, query, plan, is_later_page=is_later_page)
+    query, effort = attrs.evolve(query, window=sample.window), effort_of(sample.traces)
+    by_trace = await compute(effort, lambda: [(d, query.matching_spans(d.trace)) for d in cancellable(sample.draws)])
+    return Matches(query, sample, by_trace, effort)
 
 
 def progress_between(call: ToolCall, start: float, end: float) -> Report:
@@ -44,30 +92,56 @@ def progress_between(call: ToolCall, start: float, end: float) -> Report:
     return lambda done: call.report_progress(round(100 * (start + done * (end - start)), 1), 100)
 
 
-def sample_fields(window: Window, sample: Sample) -> JsonObject:
-    traces = sample.traces
+def sample_fields(sample: Sample, window: Window | None = None, draws: Sequence[Draw] | None = None) -> JsonObject:
+    """Of the whole sample, or of the draws from one part of its window."""
+    draws = sample.draws if draws is None else draws
+    traces = [draw.trace for draw in draws]
     covers = {"covers": str(Window(traces[0].start_us, max(trace.end_us for trace in traces)))} if traces else {}
+    estimates = {"estimated_trace_count": total_weight(draws), "errors_complete": sample.has_all_failures}
     return {
-        "window": str(window),
+        "window": str(window or sample.window),
         **covers,
         "trace_count": len(traces),
         "span_count": count_spans(traces),
-        "complete": sample.coverage == "all",
+        "complete": sample.is_complete,
+        **({} if sample.is_complete else estimates),
     }
+
+
+def margin_field(sample: Sample, counted: Sequence[Draw]) -> JsonObject:
+    return {} if sample.is_complete else {"margin": sample.margin(counted)}
+
+
+def limits_of(sample: Sample) -> str:
+    """What a sample could have missed. Empty if it is complete."""
+    sentences = list(sample.gaps)
+    if sample.usual_weight > 1:
+        gap = f", or that lasted under {format_duration(sample.longest_gap_us)}," if sample.longest_gap_us else ""
+        failures = "Every failed trace was read." if sample.has_all_failures else _failures_sentence(sample)
+        missable = f"What is in fewer than {sample.missable_count} traces{gap} may have been missed. {failures}"
+        sentences.insert(0, missable)
+    return " ".join(sentences)
+
+
+def _failures_sentence(sample: Sample) -> str:
+    if not sample.failure_weights:
+        return "That holds for errors too: the store's index found none, or does not find them all."
+    return "Errors were too many, or in too many services, to be read all; their counts are in part estimates."
 
 
 async def sample_hint(call: ToolCall, matches: Matches) -> str:
     """Empty if the figures cover every match."""
-    hints = [] if matches.by_trace else [await no_match_hint(call.context.source, matches.query)]
-    if matches.sample.coverage == "entries":
-        hints.append("Only the services where traces usually start were searched; name a service to be sure of it.")
-    elif matches.sample.coverage == "part":
-        narrow = "Shorten the window" if matches.query.service else "Name a service or shorten the window"
-        hints.append(
-            f"This is a sample of {len(matches.sample.traces)} traces, spread over the window, so counts are not "
-            f"totals and a rare span may be missed. {narrow} to read them all."
+    sample = matches.sample
+    if not matches.by_trace:
+        opening = await no_match_hint(call.context.source, matches.query, is_sure=sample.is_complete)
+    elif sample.usual_weight > 1:
+        opening = (
+            f"Figures are estimates for the whole window, from {len(sample.draws)} of about "
+            f"{total_weight(sample.draws)} traces; a count is within its margin 19 times in 20."
         )
-    return " ".join(hints)
+    else:
+        opening = ""
+    return f"{opening} {limits_of(sample)}".strip()
 
 
 def hint_field(*hints: str) -> JsonObject:

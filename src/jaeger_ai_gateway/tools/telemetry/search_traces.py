@@ -2,17 +2,17 @@ from typing import Annotated
 
 import attrs
 
-from jaeger_ai_gateway.analysis.summary import TraceSummary, summarize
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import format_instant
-from jaeger_ai_gateway.sources.search import search, search_in_full
+from jaeger_ai_gateway.sources.reading.latest import BY_START, find_latest
 from jaeger_ai_gateway.tools.telemetry.arguments import SearchFilters
 from jaeger_ai_gateway.tools.telemetry.budget import room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.notes import no_match_hint
-from jaeger_ai_gateway.tools.telemetry.samples import progress_between
+from jaeger_ai_gateway.tools.telemetry.samples import progress_between, reads_many_traces
 from jaeger_ai_gateway.tools.tool import ToolCall
+from jaeger_ai_gateway.traces.trace import Trace
 
 _DEFAULT_DEPTH = 10
 _MAX_DEPTH = 100
@@ -26,25 +26,20 @@ class Arguments(SearchFilters):
 
 
 @telemetry_tool
+@reads_many_traces
 async def search_traces(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Finds traces, newest first, one summary each. All filters are optional and must hold for one span, except
     with_errors, which wants an error anywhere in the trace. Times are RFC 3339, now, or relative (-90m, -7d); the
     default is the last hour. Durations: 250ms, 1.5s. attributes maps keys to exact values."""
     source, query = call.context.source, arguments.query(call.context)
     depth = min(arguments.search_depth or _DEFAULT_DEPTH, _MAX_DEPTH)
-    if arguments.with_errors or query != query.for_any_store():
-        traces, gap = await search_in_full(
-            source, query, depth, progress_between(call, 0, 1), with_errors=arguments.with_errors
-        )
-        summaries = [summarize(trace) for trace in traces]
-    else:
-        summaries, gap = await search(source, source.find_summaries, query, depth)
+    traces, gap = await find_latest(source, query, depth, BY_START, progress_between(call, 0, 1))
 
     fields = {"window": str(query.window), **call.context.trace_link("TRACE_ID"), **({"error": gap} if gap else {})}
     room = room_beside(fields, call.context.result_size)
     for services_shown in _SERVICES_SHOWN:
-        rows = take_fitting((_row(summary, services_shown) for summary in summaries), room)
-        if len(rows) == len(summaries):
+        rows = take_fitting((_row(trace, services_shown) for trace in traces), room)
+        if len(rows) == len(traces):
             break
 
     hints = []
@@ -52,26 +47,26 @@ async def search_traces(call: ToolCall, arguments: Arguments) -> JsonObject:
         hints.append(f"search_depth was capped at {_MAX_DEPTH}.")
     if gap:
         hints.append("This is not all: see error.")
-    elif not summaries:
-        hints.append(await no_match_hint(source, query))
-    elif len(rows) < len(summaries) or len(summaries) == depth:
+    elif not traces:
+        hints.append(await no_match_hint(source, query, is_sure=True))
+    elif len(rows) < len(traces) or len(traces) == depth:
         hints.append(f"These are the newest {len(rows)}; for older ones, set start_time_max to the last start_time.")
     is_shortened = any(len(row["services"]) < row["service_count"] for row in rows)
     if is_shortened:
         hints.append("Lists of services were shortened to fit; ask for fewer traces to see them whole.")
-    truncated = bool(gap) or is_shortened or len(rows) < len(summaries) or len(summaries) == depth
+    truncated = bool(gap) or is_shortened or len(rows) < len(traces) or len(traces) == depth
     return {"traces": rows, **fields, "truncated": truncated, **({"hint": " ".join(hints)} if hints else {})}
 
 
-def _row(summary: TraceSummary, services_shown: int) -> JsonObject:
+def _row(trace: Trace, services_shown: int) -> JsonObject:
     return {
-        "trace_id": summary.trace_id,
-        "root_service": summary.root_service,
-        "root_span_name": summary.root_span_name,
-        "start_time": format_instant(summary.start_us),
-        "duration_us": summary.end_us - summary.start_us,
-        "span_count": summary.span_count,
-        "service_count": len(summary.services),
-        "services": summary.services[:services_shown],
-        "has_errors": summary.has_errors,
+        "trace_id": trace.trace_id,
+        "root_service": trace.root.service,
+        "root_span_name": trace.root.name,
+        "start_time": format_instant(trace.start_us),
+        "duration_us": trace.end_us - trace.start_us,
+        "span_count": len(trace.spans),
+        "service_count": len(trace.services),
+        "services": trace.services[:services_shown],
+        "has_errors": bool(trace.errors),
     }

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from jaeger_ai_gateway.sources.jaeger_http import JaegerHttp, Refused, RouteMissing
+from jaeger_ai_gateway.sources.jaeger.http import JaegerHttp, Refused, RouteMissing
 
 
 class JaegerApi(NamedTuple):

@@ -1,13 +1,14 @@
 """The search filters, and what it means for a span to match them."""
 
 import re
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Hashable, Mapping
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import attrs
 
-from jaeger_ai_gateway.parsing.times import format_instant
+from jaeger_ai_gateway.parsing.times import LATEST_US, format_instant
 from jaeger_ai_gateway.traces.span import Span, Value
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -21,6 +22,22 @@ class Window(NamedTuple):
 
     start_us: int
     end_us: int
+
+    @classmethod
+    def of_all_time(cls) -> "Window":
+        return cls(0, LATEST_US)
+
+    @property
+    def length_us(self) -> int:
+        return self.end_us - self.start_us + 1
+
+    def holds(self, instant_us: int) -> bool:
+        return self.start_us <= instant_us <= self.end_us
+
+    def cut(self, count: int) -> list["Window"]:
+        """Into parts of equal length, of which there are fewer only if it is too short."""
+        edges = sorted({self.start_us + self.length_us * part // count for part in range(count + 1)})
+        return [Window(low, high - 1) for low, high in pairwise(edges)]
 
     def __str__(self) -> str:
         return f"{format_instant(self.start_us)} to {format_instant(self.end_us)}"
@@ -36,13 +53,10 @@ class TraceQuery:
     attributes: Mapping[str, str] = attrs.field(factory=dict)
     duration_min_us: int = 0
     duration_max_us: int = 0
-    # Stores differ on whether these can be searched, so they may ignore them: see `sources/search.py`.
     span_failed: bool | None = None
     span_kind: str = ""
     span_status: str = ""
-
-    def for_any_store(self) -> "TraceQuery":
-        return attrs.evolve(self, span_failed=None, span_kind="", span_status="")
+    trace_failed: bool = False  # Some span has the Error status, be it another than the one that matches.
 
     def matches(self, span: Span) -> bool:
         return (
@@ -57,7 +71,28 @@ class TraceQuery:
         )
 
     def matches_trace(self, trace: Trace) -> bool:
-        return any(map(self.matches, trace.spans))
+        return bool(self.matching_spans(trace))
+
+    def matching_spans(self, trace: Trace) -> list[Span]:
+        if self.wants_failures and not trace.errors:
+            return []
+        if self._is_window_alone and self.window.start_us <= trace.start_us and trace.end_us <= self.window.end_us:
+            return trace.spans
+        service = self.service
+        return [span for span in trace.spans if (not service or span.service == service) and self.matches(span)]
+
+    @cached_property
+    def _is_window_alone(self) -> bool:
+        return self == TraceQuery(window=self.window, trace_failed=self.trace_failed)
+
+    @property
+    def wants_failures(self) -> bool:
+        return self.trace_failed or bool(self.span_failed) or self.span_status == "Error"
+
+    @cached_property
+    def filters(self) -> Hashable:
+        """All but the window, as part of a key."""
+        return repr(attrs.evolve(self, window=Window(0, 0), attributes=dict(sorted(self.attributes.items()))))
 
     def _has_attributes(self, span: Span) -> bool:
         for key, wanted in self.attributes.items():  # noqa: SIM110 (a generator doubles the time of a search)

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaeger_ai_gateway.analysis.query import TraceQuery, Window
+from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from tests.support.spans import span, trace_of
 
 VALUES = (

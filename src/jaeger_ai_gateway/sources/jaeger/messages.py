@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from jaeger_ai_gateway.analysis.query import TraceQuery
 from jaeger_ai_gateway.parsing.json import to_json
 from jaeger_ai_gateway.parsing.times import format_instant
+from jaeger_ai_gateway.traces.query import TraceQuery
 
 
 def classic_parameters(query: TraceQuery, limit: int) -> dict[str, object]:
@@ -20,7 +20,7 @@ def v3_parameters(query: TraceQuery, limit: int) -> dict[str, object]:
 
 
 def old_v3_parameters(query: TraceQuery, limit: int) -> dict[str, object]:
-    """v3 before 2.19, which has no attribute filter and has renamed its limit once."""
+    """v3 before 2.19, which has no attribute filter. Its limit has had two names."""
     filters = _filters(query, ("service_name", "operation_name", "duration_min", "duration_max"))
     limits = {"num_traces": limit, "search_depth": limit}
     return _in_query(filters | _window(query, "start_time_min", "start_time_max") | limits)
@@ -77,22 +77,3 @@ class _Dependency(_Reply):
 
 class DependenciesReply(_Reply):
     data: list[_Dependency] | None = None
-
-
-class _SummaryService(_Reply):
-    name: str = ""
-
-
-class _Summary(_Reply):
-    trace_id: str
-    root_service_name: str = ""
-    root_operation_name: str = ""
-    min_start_time_unix_nano: int = 0
-    max_end_time_unix_nano: int = 0
-    span_count: int = 0
-    error_span_count: int = 0
-    services: tuple[_SummaryService, ...] = ()
-
-
-class SummariesReply(_Reply):
-    summaries: tuple[_Summary, ...] = ()

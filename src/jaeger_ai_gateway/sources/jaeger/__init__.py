@@ -1,0 +1,1 @@
+"""Jaeger over HTTP, from 1.31 on."""

@@ -1,0 +1,74 @@
+"""Which searches reach all traces, when a question names no service.
+
+One search does, where the store takes it. Elsewhere each service gets a short probe, and only those in which matching
+traces are seen to begin are read. Reading all would fetch a trace once for every service that it passes.
+"""
+
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+
+from jaeger_ai_gateway.sources.concurrently import fetch_each
+from jaeger_ai_gateway.sources.reading.searcher import Searcher
+from jaeger_ai_gateway.sources.source import SearchRefused
+from jaeger_ai_gateway.traces.query import TraceQuery
+
+_PROBE_SIZE = 4
+
+
+class Scope(NamedTuple):
+    searches: list[TraceQuery]  # Together they find every trace that the probes saw.
+    others: Sequence[TraceQuery] = ()  # Of services seen only in those traces.
+    unasked: int = 0  # How many services there were no requests left for.
+
+    @property
+    def gap(self) -> str:
+        return (
+            f"This store searches one service at a time, and {self.unasked} of them were left out; traces that pass "
+            "only those are missing. Name a service to be sure of it."
+            if self.unasked
+            else ""
+        )
+
+
+async def find_scope(searcher: Searcher, query: TraceQuery, requests: int) -> Scope:
+    search = await searcher.narrowest(query)
+    if query.service:
+        return Scope([search])
+    services = await searcher.source.services()
+    are_too_many = len(services) > requests
+    if services and not searcher.has_separate_indexes and (are_too_many or await _is_quick(searcher, services)):
+        # Without its attributes, a search finds more than is wanted, but from all services.
+        for each in (search, attrs.evolve(search, attributes={}))[: 1 + are_too_many]:
+            if await _is_answered(searcher, each):
+                return Scope([each])
+    # In no order that their names would give.
+    asked = sorted(services, key=lambda service: zlib.crc32(service.encode()))[:requests]
+
+    async def probe(service: str) -> set[str]:
+        answer = await searcher.probe(attrs.evolve(search, service=service), _PROBE_SIZE)
+        first_services = {search.matching_spans(trace)[0].service for trace in answer.traces}
+        # A probe that is not full has read its service whole, at no further cost.
+        return first_services if answer.is_full and answer.found else {service, *first_services}
+
+    chosen = set[str]().union(*await fetch_each(asked, probe))
+    return Scope(
+        [attrs.evolve(search, service=service) for service in sorted(chosen)],
+        [attrs.evolve(search, service=service) for service in asked if service not in chosen],
+        len(set(services) - chosen - set(asked)),
+    )
+
+
+async def _is_quick(searcher: Searcher, services: list[str]) -> bool:
+    return len(services) > 1 and await searcher.is_quick_without_service(services[0])
+
+
+async def _is_answered(searcher: Searcher, search: TraceQuery) -> bool:
+    """Some stores answer a search without a service with nothing, so only finding something proves that it works."""
+    try:
+        unfiltered = TraceQuery(window=search.window)
+        return bool((await searcher.probe(search)).fetched or (await searcher.probe(unfiltered, 1)).fetched)
+    except SearchRefused:
+        return False
