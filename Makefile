@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 RUNNABLE := $(VENV)/.runnable
 INSTALLED := $(VENV)/.installed
 
-.PHONY: test lint test-tools demo lock binary deb bench bench-diagnosis bench-startup soak docs
+.PHONY: test lint test-tools demo lock binary deb bench bench-diagnosis bench-volume bench-startup soak docs
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
@@ -33,6 +33,9 @@ bench: $(INSTALLED)
 
 bench-diagnosis: $(INSTALLED)
 	$(BIN)/python -m tests.bench.diagnosis $(ARGS)
+
+bench-volume: $(INSTALLED)
+	$(BIN)/python -m tests.bench.volume $(ARGS)
 
 bench-startup: $(INSTALLED)
 	$(BIN)/python -m tests.bench.startup $(ARGS)

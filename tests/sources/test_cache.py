@@ -3,13 +3,15 @@ import time
 import pytest
 import trio
 
-from jaeger_ai_gateway.sources.cache import Cache, CachedSource
+from jaeger_ai_gateway.sources.cache import Cache, CachedSource, Keep
 from jaeger_ai_gateway.sources.source import TraceNotFound
 from tests.support.spans import span, trace_of
 
 
 class SlowStore:
     """Takes one second of virtual time for each fetch, and counts them."""
+
+    extent = None
 
     def __init__(self, spans=None, **options):
         self.spans, self.options = spans or [span(1)], options
@@ -105,3 +107,19 @@ async def test_bounded(autojump_clock):
     for trace_id in "abacab":
         await source.trace(trace_id)
     assert store.fetches == 4
+
+
+async def test_later_pages(autojump_clock):
+    """What is stale is fetched anew for a first page, and still serves a later one."""
+    cache, fetches = Cache(10**6), []
+
+    async def get(**options):
+        async def fetch():
+            fetches.append(trio.current_time())
+            return len(fetches)
+
+        return await cache.get("sample", fetch, lambda _: Keep(5, 100, stale_seconds=300), **options)
+
+    await get()
+    await trio.sleep(60)
+    assert (await get(even_if_stale=True), await get()) == (1, 2)

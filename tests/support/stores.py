@@ -1,4 +1,4 @@
-"""A real Jaeger on each of its real stores. A store's state is a folder, which can be copied while it is down."""
+"""A real Jaeger on each of its real stores."""
 
 import json
 import os
@@ -23,20 +23,15 @@ _CASSANDRA_LOG = """<configuration>
 
 
 @contextmanager
-def run_store(kind, folder, heap="512m"):
+def run_store(kind, heap="512m"):
     """Yields a Jaeger with `kind` behind it. `jaeger.flush()` returns once all that was sent can be searched."""
-    folder.mkdir(exist_ok=True)
-    with _BACKENDS[kind](folder, heap) as (storage, flush), run_jaeger(storage=storage) as jaeger:
+    with (
+        _open_folder() as folder,
+        _BACKENDS[kind](folder, heap) as (storage, flush),
+        run_jaeger(storage=storage) as jaeger,
+    ):
         jaeger.flush = flush
-        with _stopped_gently(jaeger.process):
-            yield jaeger
-
-
-@contextmanager
-def _stopped_gently(process):
-    yield
-    process.terminate()
-    process.wait(120)
+        yield jaeger
 
 
 @contextmanager
@@ -51,7 +46,7 @@ def _badger(folder, heap):
 
 
 @contextmanager
-def open_folder():
+def _open_folder():
     """A temporary folder that another user can enter, as OpenSearch's must."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
@@ -64,7 +59,7 @@ def _opensearch(folder, heap):
     if os.geteuid():
         yield from _run_opensearch(tool("opensearch"), folder, heap)
         return
-    with open_folder() as copy:
+    with _open_folder() as copy:
         shutil.copytree(tool("opensearch"), copy / "opensearch", symlinks=True)
         yield from _run_opensearch(copy / "opensearch", folder, heap, user="nobody", group="nogroup", extra_groups=[])
 
@@ -112,10 +107,7 @@ def _run_opensearch(prefix, folder, heap, **identity):
         wait_until(lambda: counts.append(count()) or counts[-_STEADY_POLLS:] == [counts[-1]] * _STEADY_POLLS, "spans")
 
     command = [home / "bin/opensearch"]
-    with (
-        running(command, port, env=environment, cwd=folder, timeout=240, **identity) as process,
-        _stopped_gently(process),
-    ):
+    with running(command, port, env=environment, cwd=folder, timeout=240, **identity):
         wait_until(is_ready, "OpenSearch", 120)
         single = {"shards": 1, "replicas": 0}
         yield {"opensearch": {"server_urls": [url], "indices": {"spans": single, "services": single}}}, flush
@@ -164,7 +156,7 @@ def _cassandra(folder, heap):
         "connection": {**connection, "timeout": "60s"},
         "query": {"timeout": "60s"},
     }
-    with running(command, port, timeout=240) as process, _stopped_gently(process):
+    with running(command, port, timeout=240):
         yield {"cassandra": storage}, lambda: None
 
 

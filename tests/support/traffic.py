@@ -9,6 +9,7 @@ import random
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import httpx2
@@ -62,24 +63,25 @@ def waves(share_of_period):
 
 
 class Shop:
-    def __init__(self, seed, *, backends=4, error_rate=0.0, prefix=""):
-        """Every backend fails `error_rate` of its calls. `prefix` begins the name of each service."""
+    def __init__(self, seed, *, backends=4, error_rate=0.0):
+        """Every backend fails `error_rate` of its calls."""
         self._rng = random.Random(seed)
-        self._backends, self._error_rate, self._prefix = backends, error_rate, prefix
+        self._backends, self._error_rate = backends, error_rate
 
     def requests(self, count, start_us, length_us, load=steady, **fault):
-        """Oldest first. The services slow down under load. `fault` is passed to `request`."""
+        """Oldest first. A rush brings more checkouts, which are slow. `fault` is passed to `request`."""
         rng, steps = self._rng, 1200
         loads = [load(step / steps) for step in range(steps)]
         places = sorted(step + rng.random() for step in rng.choices(range(steps), loads, k=count))
         for place in places:
-            yield self.request(start_us + int(place / steps * length_us), slowness=loads[int(place)] ** 0.5, **fault)
+            mix = {"endpoint": "checkout"} if loads[int(place)] > 3 and rng.random() < 0.3 else {}
+            yield self.request(start_us + int(place / steps * length_us), **mix | fault)
 
-    def request(self, start_us, *, slowness=1.0, endpoint=None, customer=None, delay_us=0, error=""):
+    def request(self, start_us, *, endpoint=None, customer=None, delay_us=0, error=""):
         """A delay or an error starts in the database call of the endpoint's service."""
-        rng, prefix = self._rng, self._prefix
+        rng = self._rng
         name = endpoint or rng.choices(list(ENDPOINTS), [share for share, _ in ENDPOINTS.values()])[0]
-        median = ENDPOINTS[name][1] * slowness * rng.lognormvariate(0, 0.4)
+        median = ENDPOINTS[name][1] * rng.lognormvariate(0, 0.4)
         own, query, remote = (int(median * share * rng.lognormvariate(0, 0.3)) + 9 for share in (0.4, 0.3, 0.3))
         query += delay_us
         backend_error = "backend is overloaded" if not error and rng.random() < self._error_rate else ""
@@ -90,17 +92,15 @@ class Shop:
         spans = []
         if name != "jobs":
             attributes = {**http, **who, "http.route": f"/{name}"}
-            spans.append(
-                Span(f"{prefix}edge", f"GET /{name}", "server", -1, start_us, total + 400, passed_on, attributes)
-            )
+            spans.append(Span("edge", f"GET /{name}", "server", -1, start_us, total + 400, passed_on, attributes))
             start_us += 200
-        service, entry = prefix + name, len(spans)
+        service, entry = name, len(spans)
         kind, attributes = ("server", http) if spans else ("consumer", who)
         spans.append(Span(service, f"handle {name}", kind, entry - 1, start_us, total, passed_on, attributes))
         database = {"db.system.name": "postgresql", "db.query.text": f"SELECT * FROM {name} WHERE id = $1"}
         spans.append(Span(service, "SELECT", "client", entry, start_us + own // 2, query, error, database))
         if not error:
-            backend, at = f"{prefix}backend-{rng.randrange(self._backends)}", start_us + own // 2 + query + 1
+            backend, at = f"backend-{rng.randrange(self._backends)}", start_us + own // 2 + query + 1
             spans.append(Span(backend, "Lookup", "server", entry, at, remote, backend_error, {"rpc.system": "grpc"}))
         return Request(f"{rng.getrandbits(128):032x}", spans)
 
@@ -148,14 +148,14 @@ def ingest(jaeger, requests, at_once=8):
     jaeger.flush()
 
 
-def true_figures(requests, start_us, end_us, service=""):
-    """By service and span name, as `get_span_statistics` names them."""
-    durations, errors = defaultdict(list), Counter()
+def true_figures(requests, start_us, end_us, service="", by=("service", "name")):
+    """For each group of spans, as `get_span_statistics` names them."""
+    durations, errors, key_of = defaultdict(list), Counter(), attrgetter(*by)
     for request in requests:
         for span in request.spans:
             if service in ("", span.service) and start_us <= span.start_us <= end_us:
-                durations[span.service, span.name].append(span.duration_us)
-                errors[span.service, span.name] += bool(span.error)
+                durations[key_of(span)].append(span.duration_us)
+                errors[key_of(span)] += bool(span.error)
     return {
         key: {"count": len(seen), "error_count": errors[key]}
         | {f"p{percent}_us": seen[-(-percent * len(seen) // 100) - 1] for percent in (50, 95)}

@@ -1,6 +1,8 @@
 """`get_span_statistics`, `get_attributes` and `find_spans`, which share their sample and their filters."""
 
 import json
+import secrets
+import uuid
 
 import pytest
 
@@ -111,11 +113,47 @@ async def test_progress(gateway):
     assert "result" in last and len(progress) > 1 and progress == sorted(set(progress))
 
 
-async def test_sample_advice(tmp_path):
-    """A sample says how to get past it, and does not ask for a service that was named."""
-    documents = [otlp([span(1)], start_ns=(10**9 + second) * 10**9) for second in range(2100)]
-    async with running_gateway(traces=[write_traces(tmp_path / "t.jsonl", *documents)]) as gateway:
-        named = (await gateway.call("find_spans", service_name="shop"))["hint"]
-        newest = (await gateway.call("find_spans", sort="newest"))["hint"]
-    assert "set duration_min" in named and "Name a service" not in named
-    assert "duration_min" not in newest and "Name a service" in newest
+async def test_files_are_read_whole(tmp_path):
+    """However many traces the files hold, a storm among them counts in full."""
+    calm = [otlp([span(1)], start_ns=(10**9 + 5 * second) * 10**9) for second in range(600)]
+    storm = [otlp([span(1, error=True)], start_ns=(10**9 + 900) * 10**9 + n * 10**8) for n in range(2400)]
+    async with running_gateway(traces=[write_traces(tmp_path / "t.jsonl", *calm, *storm)]) as gateway:
+        (group,) = (await gateway.call("get_span_statistics"))["groups"]
+    assert (group["count"], group["error_rate"]) == (3000, 0.8) and "margin" not in group
+
+
+@pytest.mark.parametrize("stated_by", ["trace state", "sampler"])
+async def test_stated_sampling(jaeger, stated_by):
+    """Where quick, good requests were kept one in four, rates and percentiles are those of all requests."""
+    service, documents = secrets.token_hex(4), []
+    for number in range(20):
+        is_kept_always = number < 10
+        sampler = {"sampler.type": "probabilistic", "sampler.param": 1.0 if is_kept_always else 0.25}
+        root = span(1, None, 0, 900 if is_kept_always else 10, service=service, error=is_kept_always)
+        documents.append(otlp([root | {"attributes": sampler if stated_by == "sampler" else {}}]))
+        if stated_by == "trace state":
+            wire = documents[-1]["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
+            wire["traceState"] = f"vendor=x,ot=rv:0123456789abcd;th:{0 if is_kept_always else 'c'}"
+    jaeger.send(*documents)
+    async with running_gateway(jaeger={"url": jaeger.url}) as gateway:
+        (group,) = (await gateway.call("get_span_statistics", service_name=service))["groups"]
+    assert (group["count"], group["count_before_sampling"], group["error_rate"]) == (20, 50, 0.2)
+    assert (group["p50_us"], group["p95_us"]) == (10_000, 900_000)
+
+
+async def test_as_typed(gateway):
+    """Either name of a time, an empty string for "not given", and the usual spellings of a trace id are understood."""
+    trace_id = trace_id_of(DOCUMENTS[0])
+    assert not (
+        await gateway.call(
+            "get_span_statistics", start_time="2099-01-01T00:00:00Z", end_time="2099-01-02T00:00:00Z", limit=""
+        )
+    )["groups"]
+    assert "2001-" in (await gateway.call("get_service_dependencies", start_time_max="2001-01-01T00:00:00Z"))["hint"]
+    assert "same as" in (await gateway.failure("find_spans", start_time="-1h", start_time_min="-2h"))["error"]
+    for spelled in (
+        f"00-{trace_id}-{span_id(1)}-01",
+        str(uuid.UUID(trace_id)),
+        f"Root=1-{trace_id[:8]}-{trace_id[8:]};Sampled=1",
+    ):
+        assert (await gateway.call("diagnose_trace", trace_id=spelled))["trace_id"] == trace_id

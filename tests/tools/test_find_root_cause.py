@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from jaeger_ai_gateway.analysis.root_cause.settling import settled
 from jaeger_ai_gateway.analysis.root_cause.verdict import find_suspects
+from jaeger_ai_gateway.analysis.sample import Draw
 from jaeger_ai_gateway.parsing.times import format_instant, now_us, parse_instant
 from jaeger_ai_gateway.traces.span import KINDS
 from tests.bench.incidents import generated
@@ -179,7 +180,8 @@ def test_still_arriving():
     rng = random.Random(0)
     old = [trace_of(order(rng), start_ns=(START + second) * 10**9) for second in range(10)]
     whole, partial = (trace_of(order(rng)[:count], start_ns=(START + 99) * 10**9) for count in (5, 4))
-    assert settled([*old, whole, partial], (START + 100) * 10**6) == [*old, whole]
+    draws = [Draw(trace) for trace in (*old, whole, partial)]
+    assert settled(draws, (START + 100) * 10**6) == draws[:-1]
 
 
 async def test_overlapping_windows():
@@ -218,7 +220,7 @@ def test_any_shapes(before, after, split):
             )
             for n, (parent, start, length, kind, service) in enumerate(rows, 1)
         ]
-        return [trace_of(spans, start_ns=(START + first + second) * 10**9) for second in range(10)]
+        return [Draw(trace_of(spans, start_ns=(START + first + second) * 10**9)) for second in range(10)]
 
     assert all(0 < each.score <= 1 for each in find_suspects(traces(before, 0) + traces(after, 10), split).suspects)
     assert find_suspects(traces(before, 0) + traces(before, 10), split).suspects == []
@@ -305,3 +307,24 @@ async def test_fatal_error_before_cleanup(ask):
         return [span(1, error=fails and "cannot order"), insert, span(3, 1, 51, 60, name="roll back")]
 
     assert named(await ask(history(request))) == [("db", "errors")]
+
+
+@pytest.mark.parametrize("onset", [0, 40, 700, 1470])
+async def test_short_outage(ask, onset):
+    """Half a minute of failures is found wherever it lies, also among everyday errors of the same call."""
+
+    def request(rng, second):
+        return order(rng, error=(onset <= second < onset + 30 or rng.random() < 0.03) and "refused")
+
+    assert named(await ask(history(request, 1500)))[:1] == [("stock", "errors")]
+
+
+async def test_new_message(ask):
+    """Ten failures with a new message are found in an operation that often fails in another way."""
+
+    def request(rng, second):
+        is_new = second >= 900 and second % 60 == 0
+        return order(rng, error="disk full" if is_new else rng.random() < 0.1 and "sold out")
+
+    (suspect,) = (await ask(history(request, 1500)))["suspects"]
+    assert "disk full" in suspect["reason"]

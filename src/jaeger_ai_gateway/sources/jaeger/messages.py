@@ -34,9 +34,14 @@ def as_raw(route: str, parameters: Mapping[str, object]) -> dict[str, object]:
     return {**parameters, **_in_query(raw)} if parameters else raw
 
 
+def tags_of(query: TraceQuery) -> dict[str, str]:
+    return {**query.attributes, **({"error": "true"} if query.span_failed else {})}
+
+
 def _filters(query: TraceQuery, names: tuple[str, ...]) -> dict[str, object]:
     durations = (f"{limit}us" if limit else "" for limit in (query.duration_min_us, query.duration_max_us))
-    values = query.service, query.span_name, *durations, to_json(query.attributes) if query.attributes else ""
+    tags = tags_of(query)
+    values = query.service, query.span_name, *durations, to_json(tags) if tags else ""
     return dict(zip(names, values, strict=False))
 
 

@@ -20,6 +20,7 @@ from jaeger_ai_gateway.sources.jaeger.messages import (
     as_raw,
     classic_parameters,
     old_v3_parameters,
+    tags_of,
     v3_parameters,
 )
 from jaeger_ai_gateway.sources.source import SearchRefused, SourceError, SpanName, TraceNotFound
@@ -113,7 +114,7 @@ class JaegerSource:
     async def _search(self, api: JaegerApi, query: TraceQuery, limit: int) -> list[Trace]:
         if api.searches_with_v3:
             return await self._traces("/api/v3/traces", v3_parameters(query, limit))
-        if api.fetches_with_v3 and not query.attributes:
+        if api.fetches_with_v3 and not tags_of(query):
             return await self._traces("/api/v3/traces", old_v3_parameters(query, limit))
         if not query.service:
             raise SearchRefused("Jaeger's classic search needs a service")

@@ -19,8 +19,8 @@ from jaeger_ai_gateway.traces.trace import Trace, effort_of
 EXACT_FAILURES = 500
 _PROBE_SIZE = 25
 # Once more than `EXACT_FAILURES` are known: how many traces a census may fetch in all, and sample from one service.
-_MAX_FETCHED, _SAMPLED_FAILURES = 3500, 700
-_SURVEY_REQUESTS = 24
+_MAX_FETCHED, _SAMPLED_FAILURES = 3500, 1600
+_SURVEY_REQUESTS = 36
 # A trace's error may lie this far outside the window in which it has a matching span.
 _TRACE_REACH_US = 60 * SECOND_US
 _PROOF_SECONDS = HOUR_US / SECOND_US
@@ -97,8 +97,8 @@ async def _read_rare(
 
     async def read_whole(pair: tuple[TraceQuery, Answer]) -> None:
         search, probed = pair
-        # Twice as many, since some stores also list traces that do not match.
-        size = min(2 * EXACT_FAILURES, searcher.affordable(0.3))
+        # Some more, since stores also list traces that do not match.
+        size = min(EXACT_FAILURES * 6 // 5, searcher.affordable(0.3))
         is_hopeless = len(known) > EXACT_FAILURES and probed.rate * search.window.length_us > 10 * size
         sort_in(search, await searcher.ask(search, search.window, size) if may_go_on() and not is_hopeless else probed)
 
@@ -112,9 +112,9 @@ async def _read_rare(
 
     await fetch_each(searches, probe)
     await fetch_each(quietest_first(), read_whole)
-    most = searcher.fetched + 2 * _SAMPLED_FAILURES
+    most = searcher.fetched + _SAMPLED_FAILURES
     for search, answer in quietest_first():
-        if searcher.fetched >= most or searcher.share.requests_left < 3 * _SURVEY_REQUESTS:
+        if searcher.fetched >= most or searcher.share.requests_left < 2 * _SURVEY_REQUESTS:
             break
         surveyed = await survey(searcher, search, answer, _SURVEY_REQUESTS)
         chance = chance_for(min(_SAMPLED_FAILURES, searcher.affordable(0.3)), [surveyed])

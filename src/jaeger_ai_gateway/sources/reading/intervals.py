@@ -32,7 +32,7 @@ _SAMPLED_CELL_SIZE, _WHOLE_CELL_SIZE = 80, 200
 # An interval overflows at this many times what was expected of it, or at this many traces if that is more.
 _OVERFLOW_RATIO, _OVERFLOW_SIZE = 6, 800
 # What an interval that has overflowed may take: traces, requests for its survey, and requests for its draw.
-_BURST_SIZE, _BURST_SURVEY, _BURST_DRAW = 600, 24, 8
+_BURST_SIZE, _BURST_SURVEY, _BURST_DRAW = 600, 32, 8
 _MAX_BURST_DEPTH = 2
 # Reading nearly all is hardly cheaper than reading all, which is exact.
 _NEARLY_ALL = 0.8
@@ -109,13 +109,15 @@ async def survey(searcher: Searcher, search: TraceQuery, first: Answer, requests
     """Of the interval of which `first` is the answer, with about this many requests."""
     if not first.is_full:
         return Survey(search, [Cell.of_all(first)], [])
-    found = Survey(search, [], [])
+    found, surveyor = Survey(search, [], []), _Surveyor(searcher, search)
     crowded, parts = [_crowded(first)], min(_REGIONS, requests // 2)
-    while crowded and parts > 1 and searcher.share.requests_left > requests >= parts * len(crowded):
-        regions = [(each, region.rate) for region in crowded for each in region.window.cut(parts)]
-        crowded, parts = [], _SUBREGIONS
-        for result, used in await fetch_each(regions, lambda region: _gauge(searcher, search, *region)):
-            requests -= used
+    # Searching a whole region is slow where it is busy. But failures are rare, and most of a crowded region is quiet.
+    gauge = surveyor.whole_first if search.span_failed else surveyor.pilot_first
+    while crowded and parts > 1 and parts * len(crowded) <= min(requests - surveyor.requests, _spare(searcher)):
+        regions = [region._replace(window=each) for region in crowded for each in region.window.cut(parts)]
+        results = await fetch_each(regions, gauge)
+        crowded, parts, gauge = [], _SUBREGIONS, surveyor.whole_first
+        for result in results:
             if isinstance(result, Cell):
                 found.whole.append(result)
             else:
@@ -125,24 +127,52 @@ async def survey(searcher: Searcher, search: TraceQuery, first: Answer, requests
     return found
 
 
-async def _gauge(searcher: Searcher, search: TraceQuery, window: Window, rate: float) -> tuple[Cell | _Region, int]:
-    """The region read whole, or its rough count; and the number of requests that this took."""
-    size, chooser = min(_PILOT_SIZE, searcher.affordable(0.01)), _chooser(search, window)
-    tries = 0
-    while (tries := tries + 1) <= _PILOT_TRIES:
-        interval = _part_of(window, size / rate / window.length_us, chooser.random())
-        answer = await searcher.ask(search, interval, 4 * size)
-        if not answer.is_full:
-            break
-        rate = max(4 * size / interval.length_us, answer.rate)
-    else:
-        return _crowded(answer._replace(interval=window)), tries
-    if interval == window:
-        return Cell.of_all(answer), tries
-    if 4 * answer.fetched >= size:
-        return _Region(window, max(1, len(answer.own)) * window.length_us / interval.length_us), tries
-    answer = await searcher.ask(search, window, 2 * size)
-    return _crowded(answer) if answer.is_full else Cell.of_all(answer), tries + 1
+@attrs.define
+class _Surveyor:
+    """Each way of gauging a region returns it read whole, with its rough size, or as crowded."""
+
+    _searcher: Searcher
+    _search: TraceQuery
+    requests: int = 0
+
+    async def pilot_first(self, region: _Region) -> Cell | _Region:
+        return await self._pilot(region) or await self._whole(region.window)
+
+    async def whole_first(self, region: _Region) -> Cell | _Region:
+        result = await self._whole(region.window)
+        return result if isinstance(result, Cell) else await self._pilot(result) or result
+
+    async def _whole(self, window: Window) -> Cell | _Region:
+        answer = await self._ask(window, 2 * self._size)
+        return _crowded(answer) if answer.is_full else Cell.of_all(answer)
+
+    async def _pilot(self, region: _Region) -> Cell | _Region | None:
+        """Reads a short interval. None if that has far fewer traces than the region's rate promised."""
+        (window, _, rate), size, chooser = region, self._size, _chooser(self._search, region.window)
+        for _ in range(_PILOT_TRIES):
+            interval = _part_of(window, size / rate / window.length_us, chooser.random())
+            answer = await self._ask(interval, 4 * size)
+            if answer.is_full:
+                rate = max(4 * size / interval.length_us, answer.rate)
+            elif interval == window:
+                return Cell.of_all(answer)
+            else:
+                estimate = max(1, len(answer.own)) * window.length_us / interval.length_us
+                return _Region(window, estimate) if 4 * answer.fetched >= size else None
+        return _crowded(answer._replace(interval=window))
+
+    async def _ask(self, interval: Window, count: int) -> Answer:
+        self.requests += 1
+        return await self._searcher.ask(self._search, interval, count)
+
+    @property
+    def _size(self) -> int:
+        return min(_PILOT_SIZE, self._searcher.affordable(0.01))
+
+
+def _spare(searcher: Searcher) -> int:
+    """The requests that one survey or draw may use: several may run at once."""
+    return searcher.share.requests_left // 4
 
 
 def _crowded(full: Answer) -> _Region:
@@ -168,12 +198,11 @@ class Drawer:
     _depth: int = 0
 
     async def draw(self, surveys: Sequence[Survey], chance: float, requests: int) -> list[Stratum]:
-        total = sum(each.busy_count for each in surveys)
-        planned = [
-            (number, region, place)
-            for number, each in enumerate(surveys)
-            for region, place in self._plan(each, chance, requests * each.busy_count / max(1, total))
-        ]
+        """The requests are shared by size. What the first surveys do not need goes to the later ones."""
+        planned: list[tuple[int, _Region, float]] = []
+        for number, each in enumerate(surveys):
+            share = each.busy_count / max(1, sum(later.busy_count for later in surveys[number:]))
+            planned += [(number, *cell) for cell in self._plan(each, chance, share * (requests - len(planned)))]
         order = sorted(range(len(planned)), key=lambda position: position * GOLDEN_STEP % 1)
 
         async def read(position: int) -> Cell:
@@ -207,7 +236,7 @@ class Drawer:
         weight = 1 / chance
         limit = min(max(_OVERFLOW_SIZE, round(_OVERFLOW_RATIO * region.size * chance)), searcher.affordable(0.15))
         answer = await searcher.ask(search, interval, limit)
-        can_cut = self._depth < _MAX_BURST_DEPTH and searcher.share.requests_left > 2 * (_BURST_SURVEY + _BURST_DRAW)
+        can_cut = self._depth < _MAX_BURST_DEPTH and _spare(searcher) > _REGIONS + _BURST_DRAW
         if answer.is_full and can_cut and interval.length_us > _MIN_REGION_US:
             within = await survey(searcher, search, answer, _BURST_SURVEY)
             wanted = min(_BURST_SIZE, searcher.affordable(0.05))

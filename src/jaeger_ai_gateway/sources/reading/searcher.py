@@ -113,7 +113,15 @@ class Searcher:
 
     async def narrowest(self, query: TraceQuery) -> TraceQuery:
         searches = self.searches_for(query)
-        if len(searches) == 1 or not query.service:
+        if not query.service:
+            return searches[0]
+        if searches[0].duration_min_us or searches[0].duration_max_us:
+            # Badger goes through every span of such a duration for each search, so it must be worth that.
+            any_duration = attrs.evolve(searches[0], duration_min_us=0, duration_max_us=0)
+            traces = (await self.probe(any_duration)).traces
+            matching = await compute(effort_of(traces), sum, map(searches[0].matches_trace, traces))
+            return any_duration if 2 * matching >= len(traces) else searches[0]
+        if len(searches) == 1:
             return searches[0]
         probes = await fetch_each(searches, self.probe)
         return min(zip(searches, probes, strict=True), key=lambda pair: (pair[1].is_full, pair[1].rate))[0]
@@ -171,7 +179,7 @@ class Searcher:
         return attrs.evolve(
             search,
             window=Window(max(1, interval.start_us - 1), interval.end_us + 1),
-            attributes=attributes | ({"error": "true"} if search.span_failed else {}),
+            attributes=attributes,
             duration_min_us=max(0, search.duration_min_us - 1),
             duration_max_us=search.duration_max_us and search.duration_max_us + 1,
         )

@@ -1,0 +1,82 @@
+"""With more matches than are read, every store gives true estimates, and says that they are estimates."""
+
+import pytest
+
+from jaeger_ai_gateway.parsing.times import parse_instant
+from tests.stores.contents import BUSY, between, busy
+from tests.support.traffic import true_calls, true_figures
+
+# The others cannot search by the status of a span.
+INDEX_ERRORS = ("files", "badger", "opensearch", "cassandra")
+
+
+def assert_near(found, margin, truth):
+    """Twice the margin is four standard errors, which chance does not reach."""
+    assert abs(found - truth) <= 2 * margin
+
+
+@pytest.mark.parametrize("service", ["edge", ""])
+async def test_figures(gateway, service):
+    """Counts and percentiles are those of the whole window, although its end is five times as busy."""
+    result = await gateway.call("get_span_statistics", service_name=service, limit=100, **between(BUSY))
+    truth = true_figures(busy(), *BUSY, service)
+    assert len(result["groups"]) == len(truth)
+    for row in result["groups"]:
+        wanted = truth[row["service"], row["span_name"]]
+        assert ("margin" in row) != result["sample"]["complete"]
+        assert_near(row["count"], row.get("margin", 0), wanted["count"])
+        assert_near(row["error_count"], row.get("error_margin", 0), wanted["error_count"])
+        if wanted["count"] >= len(busy()) / 5:
+            assert row["count"] == pytest.approx(wanted["count"], rel=0.08)
+            assert (row["p50_us"], row["p95_us"]) == pytest.approx((wanted["p50_us"], wanted["p95_us"]), rel=0.1)
+
+
+async def test_failures(gateway):
+    """A few failures are counted exactly, or the result says that it may have missed some."""
+    result = await gateway.call(
+        "find_spans", service_name="cart", span_name="SELECT", with_errors=True, **between(BUSY)
+    )
+    assert result["total_count"] == 10 and result["sample"]["complete"]
+    result = await gateway.call("get_span_statistics", with_errors=True, group_by="service", **between(BUSY))
+    assert next(row for row in result["groups"] if row["service"] == "edge")["count"] == 10
+    if gateway.store in INDEX_ERRORS:
+        assert result["sample"]["complete"]
+    elif not result["sample"]["complete"]:
+        assert "may have been missed" in result["hint"]
+
+
+async def test_newest_failures(gateway):
+    """The newest failed traces are found behind thousands of good ones, or the result says how far it looked."""
+    result = await gateway.call("search_traces", with_errors=True, search_depth=5, **between(BUSY))
+    failed = sorted((each for each in busy() if each.spans[0].error), key=lambda each: -each.spans[0].start_us)
+    if gateway.store in INDEX_ERRORS or "error" not in result:
+        assert [row["trace_id"] for row in result["traces"]] == [each.trace_id for each in failed[:5]]
+    assert "error" not in result or (gateway.store not in INDEX_ERRORS and "were sampled" in result["error"])
+
+
+async def test_orders(gateway):
+    """The slowest, the newest and the oldest spans are those of the whole window, on a later page too."""
+    spans = [span for request in busy() for span in request.spans if span.service == "edge"]
+    for sort, key, value_of in (
+        ("duration", lambda span: -span.duration_us, lambda row: -row["duration_us"]),
+        ("newest", lambda span: -span.start_us, lambda row: -parse_instant(row["start_time"])),
+        ("start_time", lambda span: span.start_us, lambda row: parse_instant(row["start_time"])),
+    ):
+        asked = {"service_name": "edge", "sort": sort, "limit": 8, **between(BUSY)}
+        rows = [row for at in (0, 8) for row in (await gateway.call("find_spans", **asked, offset=at))["spans"]]
+        assert list(map(value_of, rows)) == sorted(map(key, spans))[:16], sort
+
+
+async def test_dependencies(gateway):
+    rows = (await gateway.call("get_service_dependencies", **between(BUSY)))["dependencies"]
+    truth = true_calls(busy())
+    assert len(rows) == len(truth)
+    for row in rows:
+        assert_near(row["call_count"], row.get("margin", 0), truth[row["caller"], row["callee"]])
+
+
+async def test_root_cause(gateway):
+    """Ten new failures among 16,000 requests are found, or the result says what it can have missed."""
+    result = await gateway.call("find_root_cause", baseline_start_time=between(BUSY)["start_time"])
+    named = [(suspect["service"], suspect["kind"]) for suspect in result["suspects"]]
+    assert ("cart", "errors") in named or (gateway.store not in INDEX_ERRORS and "may have been" in result["hint"])
