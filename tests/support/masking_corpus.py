@@ -106,6 +106,11 @@ CREATE USER a IDENTIFIED WITH mysql_native_password BY '@@'
 CREATE ROLE a WITH LOGIN ENCRYPTED PASSWORD '@@'
 SET PASSWORD FOR 'a'@'%' = '@@'
 duplicate key: Key (api_key)=(@@) already exists
+SELECT 1 FROM users WHERE '@@' = password
+SELECT 1 FROM users WHERE lower(token) = '@@'
+UPDATE users SET password =⏎  '@@'
+INSERT INTO users AS u (name, password) VALUES ('bob', '@@')
+INSERT INTO users (name, password) OUTPUT inserted.id VALUES ('bob', '@@')
 AUTH @@
 AUTH default @@
 auth @@
@@ -133,6 +138,8 @@ mutation { login(name: "bob", password: "@@") { id } }
 ["sh", "-c", "app --token @@"]
 ['app', '--api-key', '@@']
 ["AUTH", "@@"]
+[1, "--password", "@@"]
+[app, --password, @@]
 app --client-secret @@ --verbose
 app --password "two @@"
 curl -u admin:@@ http://x
@@ -183,6 +190,7 @@ Login { password: Some("@@") }
 {User:a Password:@@}
 map[Accept:[*/*] X-Api-Key:[@@]]
 http.Header{"Authorization":[]string{"Bearer @@"}}
+{&quot;password&quot;:&quot;@@&quot;}
 <password>@@</password>
 <wsse:Password Type="text">@@</wsse:Password>
 <secret><![CDATA[@@]]></secret>
@@ -208,6 +216,10 @@ token: @@
 login failed, password: @@
 invalid token: @@ was refused
 Invalid API key: @@
+Incorrect API key provided: @@
+token @@0123456789 has expired
+no such page: /reset-password/@@0123456789
+dial bob:@@@db:5432
 my password is @@, please remember it
 bad token eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJ4In0.@@
 key sk-@@aaaaaaaaaaaaaaaaaaaa was revoked
@@ -332,6 +344,9 @@ INSERT INTO users (name, password) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE 
 INSERT INTO users (name, password) VALUES (?, ?) ON DUPLICATE KEY UPDATE password=VALUES(password)
 INSERT INTO users (name, password) VALUES (?, crypt(?, gen_salt('bf', 10)))
 INSERT INTO usage (model, input_tokens) VALUES ('small', 1234567)
+SELECT 1 FROM a JOIN b ON "a"."password" = "b"."password" WHERE a.secret=b.value
+SELECT 1 FROM users WHERE password = password_hash
+UPDATE users SET password = DEFAULT, secret=:secret1
 AUTH ?
 HSET user:1 name bob
 """,
@@ -407,6 +422,10 @@ secret "db-7d9f8b6c5" not found
 the token is expired, and the password is case-sensitive
 the request is identified by 9f8e7d6c5b4a
 rpc error: code = Unauthenticated desc = missing token
+error getting credentials: NoCredentialProviders: no valid providers
+failed to get token: auth-7d9f8b6c5-x2k4q
+token: 2027-01-04T11:35:46Z has passed
+token AccessDeniedException
 code=503 status=unavailable
 --- PASS: TestCheckout (0.02s)
 token: 无效的令牌

@@ -147,7 +147,9 @@ def calls_to_mask(text):
     return count
 
 
-@pytest.mark.parametrize("piece", ["token=", '{"a":', "insert (pwd) values (", "-u a ", "auth: a ", '["\\n', "%253D"])
+@pytest.mark.parametrize(
+    "piece", ["token=", '{"a":', "insert (pwd) values (", "-u a ", "auth: a ", '["\\n', "%253D", "a:pwd>"]
+)
 def test_linear(piece):
     """Four times the text takes about four times the work, counted in calls."""
     assert calls_to_mask(piece * 2000) <= 4.5 * calls_to_mask(piece * 500)

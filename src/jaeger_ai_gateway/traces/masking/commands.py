@@ -30,14 +30,17 @@ _FLAG = re.compile(r"--?(?!no-|ask-|use-|with-|skip-)[A-Za-z][\w.-]*")
 _PROSE = re.compile(r"-.*|and|argument|flag|for|in|instead|is|must|option|or|requires|to|was|when|with")
 _REDIS_SETTERS = ("config", "hset", "hmset")
 
-_WORD = re.compile(r"""(?:[ \t]|\\\r?\n)*+(?:"([^"\n]*+)"|'([^'\n]*+)'|(?![|;&])((?:[^\s"\\]|\\(?![nrt"]))++))""")
+# Java prints a list with commas and no quotes.
+_WORD = re.compile(
+    r"""(?:,?[ \t]|\\\r?\n)*+(?:"([^"\n]*+)"|'([^'\n]*+)'|(?![|;&])((?:[^\s"\\,\]]|\\(?![nrt"])|[,\]](?=\w))++))"""
+)
 
 
 def command_readers(names: Names) -> list[Reader]:
-    flag = rf"--?(?:[A-Za-z][\w.-]*)?{names.stems}[\w.-]*[ \t]|-[uU]|--(?:proxy-)?user"
+    flag = rf"--?(?:[A-Za-z][\w.-]*)?{names.stems}[\w.-]*,?[ \t]|-[uU]|--(?:proxy-)?user"
     program = rf"(?:{'|'.join(sorted(_PROGRAMS))}) "
     redis = rf"(?i:auth|hello \d auth|{'|'.join(_REDIS_SETTERS)}) "
-    return [Reader(rf"(?:^|\s)({flag})|\b({program})|(?m:^)({redis})", _read_line)]
+    return [Reader(rf"(?:^|\s)({flag})|\b({program})|(?m:^|=)({redis})", _read_line)]
 
 
 def _read_line(text: str, start: int, end: int, names: Names) -> Reading:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from html import unescape
 from typing import NamedTuple
 
 from jaeger_ai_gateway.traces.masking.reader import Secret
@@ -45,6 +46,11 @@ def _after_backslash(escape: re.Match[str]) -> str:
 
 BACKSLASHES = Escapes(re.compile(r"""\\(["'\\/bfnrt]|u[0-9a-fA-F]{4})"""), _after_backslash, '\\"')
 BACKSLASH_CUE = r"""\\(?:["'/nrt]|u00[0-7][0-9a-fA-F])"""
+
+ENTITIES = Escapes(
+    re.compile(r"&(?:quot|apos|lt|gt|amp|#3[49]|#x2[27]);"), lambda escape: unescape(escape[0]), "&quot;"
+)
+ENTITY_CUE = r"&(?:quot|apos|lt|#3[49]|#x2[27]);"
 
 PERCENTS = Escapes(re.compile(r"%([0-7][0-9a-fA-F])"), lambda escape: chr(int(escape[1], 16)), "%22")
 # One parameter of a URL or a form, if it hides punctuation.

@@ -10,7 +10,15 @@ from functools import partial
 
 from jaeger_ai_gateway.parsing.patterns import compile_for_bytes, pattern_set
 from jaeger_ai_gateway.traces.masking.commands import command_readers
-from jaeger_ai_gateway.traces.masking.escapes import BACKSLASH_CUE, BACKSLASHES, PERCENT_CUE, PERCENTS, Escapes
+from jaeger_ai_gateway.traces.masking.escapes import (
+    BACKSLASH_CUE,
+    BACKSLASHES,
+    ENTITIES,
+    ENTITY_CUE,
+    PERCENT_CUE,
+    PERCENTS,
+    Escapes,
+)
 from jaeger_ai_gateway.traces.masking.literals import LITERAL_CUE, LiteralSearch, parse_literal
 from jaeger_ai_gateway.traces.masking.names import Names
 from jaeger_ai_gateway.traces.masking.pairs import pair_readers
@@ -20,6 +28,7 @@ from jaeger_ai_gateway.traces.masking.sql import sql_readers
 
 # Under this many layers a quote takes a thousand backslashes. What lies deeper is masked unread.
 _MAX_LAYERS = 10
+_ESCAPE_CUES = (BACKSLASH_CUE, ENTITY_CUE, PERCENT_CUE)
 
 
 class Finder:
@@ -30,16 +39,11 @@ class Finder:
         self._cues = [compile_for_bytes(cue, has_groups=True) for cue in cues]
         self._which_cues = pattern_set(cues)
         self._literal = compile_for_bytes(LITERAL_CUE, has_groups=True)
-        self._backslash, self._percent = compile_for_bytes(BACKSLASH_CUE), compile_for_bytes(PERCENT_CUE)
-        # In a literal, a name counts wherever it stands, and a command's words are apart.
-        anything = [
-            *cues,
-            BACKSLASH_CUE,
-            PERCENT_CUE,
-            rf"""{names.stems}[^"']{{0,24}}["']|["']-[A-Za-z-]|["'](?i:hello)""",
-        ]
-        any_cue = "|".join(f"(?:{cue})" for cue in anything)
-        self._any_cue, self._has_any_cue = compile_for_bytes(any_cue), pattern_set([any_cue])
+        self._escapes = [compile_for_bytes(cue) for cue in _ESCAPE_CUES]
+        # In a literal, a name counts wherever it stands, and a flag is a string of its own.
+        any_cue = "|".join(f"(?:{cue})" for cue in (*cues, *_ESCAPE_CUES, r"""["']-[A-Za-z-]"""))
+        self._cue_in_literal = compile_for_bytes(f"{any_cue}|{names.stems}")
+        self._has_any_cue = pattern_set([rf"""{any_cue}|["'](?s:.*){names.stems}"""])
 
     def masked(self, text: str) -> str:
         if not self._has_any_cue(_one_byte_each(text)):
@@ -59,7 +63,10 @@ class Finder:
         if not self._has_any_cue(data):
             return []
         search = LiteralSearch(
-            text, self._names, _CueWatch(self._any_cue, data), partial(self._find_under, BACKSLASHES, layer, text)
+            text,
+            self._names,
+            _CueWatch(self._cue_in_literal, data),
+            partial(self._find_under, BACKSLASHES, layer, text),
         )
         secrets: list[Secret] = []
         gaps: list[tuple[int, int]] = []
@@ -85,12 +92,15 @@ class Finder:
             while cue := self._cues[index].search(data, position):
                 secrets, position = read(text, *_span(cue), self._names)
                 yield from secrets
-        has_backslash, has_percent = _CueWatch(self._backslash, data), _CueWatch(self._percent, data)
+        # One kind of escape at a time. The others are still there in the next layer.
+        has_backslash, has_entity, has_percent = (_CueWatch(cue, data) for cue in self._escapes)
         for start, end in gaps:
             if has_backslash(start, end):
                 yield from self._find_under(BACKSLASHES, layer, text, start, end)
+            elif has_entity(start, end):
+                yield from self._find_under(ENTITIES, layer, text, start, end)
             elif has_percent(start, end):
-                for word in self._percent.finditer(data, start, end):
+                for word in self._escapes[-1].finditer(data, start, end):
                     yield from self._find_under(PERCENTS, layer, text, *word.span())
 
     def _find_under(self, escapes: Escapes, layer: int, text: str, start: int, end: int) -> list[Secret]:

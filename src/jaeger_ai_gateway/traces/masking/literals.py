@@ -14,9 +14,10 @@ from jaeger_ai_gateway.traces.masking.commands import secret_arguments
 from jaeger_ai_gateway.traces.masking.escapes import BACKSLASHES
 from jaeger_ai_gateway.traces.masking.names import MAX_NAME_LENGTH, Holds, Names
 from jaeger_ai_gateway.traces.masking.reader import QUOTED, Secret, judged, unquoted
+from jaeger_ai_gateway.traces.masking.values import is_secret
 
 # After a name, a square bracket is an index, as in `form["password"] = ...`.
-LITERAL_CUE = r"""(?:^|[^\w\])])(\[)\s*["']|([{(])\s*["']"""
+LITERAL_CUE = r"""(?:^|[^\w\])])(\[)\s*(?:[\d.-]+,\s*)*["']|([{(])\s*["']"""
 
 _TOKEN = re.compile(
     rf"\s*+(?:(?P<open>[\[{{(])|(?P<close>[\]}})]),?"
@@ -87,7 +88,11 @@ class LiteralSearch:
                 if holds or self._has_cue(node.start, node.end):
                     yield from self._by_position(node.items)
                     waiting += reversed(list(self._named(node.items, name)))
-            elif holds and judged(holds, self._text, node.start, node.end):
+            elif (
+                holds
+                and node.start < node.end
+                and is_secret(holds, BACKSLASHES.plain(self._text[node.start : node.end]))
+            ):
                 yield Secret(node.start, node.end, MASK if node.is_string else f'"{MASK}"')
             elif node.is_string and self._has_cue(node.start, node.end):
                 yield from self._find_in_string(node.start, node.end)

@@ -49,7 +49,7 @@ _LAST_WORDS = {
 }
 _LAST_TWO_WORDS = _words(
     "auth.code authorization.code device.code recovery.code verification.code code.verifier client.assertion "
-    "saml.response connect.sid honeycomb.team"
+    "jwt.assertion saml.response token.hint connect.sid honeycomb.team"
 )
 # The word before `key` or `token` says which kind it is.
 _SECRET_KINDS = _words(

@@ -17,9 +17,11 @@ _JOINTS = {
     # <add key="ApiKey" value="...">, a container's `env` in YAML, and a field of a multipart form
     "label": r"""["']?[\s,]+["']?(?i:value)["']?[ ]?[=:][ ]*|"\r?\n\r?\n""",
     "element": r"""(?: [\w:]+="[^"<>]*")*>(?:<!\[CDATA\[)?""",
-    "sign": r"""["'`]?\]?[ \t]*(?:=>|:=|[!=]?==?|<>|:(?: [|>]-?\r?\n)?)[ \t]*""",
+    "sign": r"""["'`]?[\])]?(?:\s*(?:[=-]>|:=|[!=]?==?|<>)|(?:[ \t]*| provided):(?: [|>]-?\r?\n)?)[ \t]*""",
     "verb": r"""[`"]? (?i:is|was|i?like):? """,
     "space": r""" ["']""",
+    # Words and the steps of a path follow a name too, so this takes only what is long and random.
+    "nothing": r"(?:[ \t]+|/)[\w-]{0,24}[A-Za-z0-9]{16}",
 }
 _NAME_AND_JOINT = re.compile(
     rf"(?P<name>[\w.\[\]-]*+)(?:{'|'.join(f'(?P<{kind}>{joint})' for kind, joint in _JOINTS.items())})"
@@ -27,10 +29,13 @@ _NAME_AND_JOINT = re.compile(
 
 _PLACEHOLDER = re.compile(rf"(?:{SCHEME})?(?:{PLACEHOLDER})(?=[\s\"'`\\]|[,;&)\]}}]++(?:\W|[\w.-]{{1,64}}=|$)|::|$)")
 # Perhaps inside a call, as in `md5('...')` and `Some("...")`.
-_STRING = re.compile(rf"(?P<call>(?:\w{{1,40}}\( ?){{1,3}})?(?:[bruNEx]|_binary ?)?(?P<string>{QUOTED})")
+_STRING = re.compile(
+    rf"(?:\r?\n\s{{0,80}}(?='))?(?P<call>(?:\w{{1,40}}\( ?){{1,3}})?(?:[bruNEx]|_binary ?)?(?P<string>{QUOTED})"
+)
 _STRING_END = re.compile(r"""["'](?:\s*+$|\s*+[,:\]})]++(?:[\s"'{\[]|$)| \+ )""")
 _LIST = re.compile(r"""(?:\[\]string\{|\[)((?:[^\[\]{}\n]){0,4096}+)[\]}]|\{([^{}\n"]{1,200}+)\}(?=;|$)""")
-_ELEMENT = re.compile(r"[^<]*?(?=\]\]>|</)|")
+_ELEMENT = re.compile(r"(?:[^<\]]++|\](?!\]>))*+(?=\]\]>|</)|")
+_OPENING_TAG = re.compile(r"<(?:\w+:)?$")
 _COOKIES = re.compile(r"""[\w.-]++=(?:"[^\s"]*+"(?=;))?[^\s;"'\\]*+(?:; ?[\w.-]++=[^\s;"'\\]*+)*+""")
 _PARAMETERS = re.compile(rf"""{SCHEME}(?:[\w-]++=(?:"[^"\n]*+"|[^\s,"'\\]++)(?:, ?(?=\w))?)++""")
 _SCHEME = re.compile(rf"{SCHEME}(?=\S)")
@@ -41,7 +46,11 @@ _SETTING = re.compile(r"""[^;="'\\\n]{1,128}+(?=;)""")  # In a connection string
 _BARE = re.compile(
     r"""(?:[^\s"'`<\\,;&]++|\\(?![nrt"'\\])|["'`](?=\w)|<(?!/)|[,;&](?![\w.%\[\]-]{1,64}[=:]|[\s"'{\[]|$))*+"""
 )
-_EXPRESSION = re.compile(r"[A-Za-z_][A-Za-z_.]*+[(\[](?![A-Za-z]*\d\w)|\(|await |new ")
+_EXPRESSION = re.compile(r"[A-Za-z_][A-Za-z_.]*+[(\[](?![A-Za-z]*\d\w)|\((?i:select) |await |new ")
+_LONG_RUN = re.compile(r"[\w-]{0,24}[A-Za-z0-9]{16}")
+_WORD_AFTER = re.compile(r"[ \t/]++([\w+=-]++(?:\.[\w-]++)*+)")
+_QUOTED_TABLE = re.compile(r"""["`\[]\w{1,64}["`\]]\.["`\[]""")
+_AFTER_SQL_KEYWORD = re.compile(r"\b(?:WHERE|AND|OR|ON|SET|where|set) $")
 _MEMBER = re.compile(r"[A-Za-z_]\w{0,30}(?:\.[A-Za-z_]{1,40})+")
 _MORE_WORDS = re.compile(r":| +(?![\w.-]{1,64}[=:]|#)[\w(\"']")
 _PORT = re.compile(r"\d{2,5}(?!\w)")
@@ -53,22 +62,25 @@ def pair_readers(names: Names) -> list[Reader]:
 
 
 def _read_pair(text: str, start: int, end: int, names: Names) -> Reading:
-    nothing = Reading((), end)
     if not (pair := _NAME_AND_JOINT.match(text, start, end)):
-        return nothing
+        return Reading((), end)
+    kind = pair.lastgroup or ""
+    nothing = Reading((), pair.start(kind) if kind == "nothing" else end)
     window = text[max(0, start - MAX_NAME_LENGTH) : start]
     before = window.rstrip(_NAME_CHARACTERS)
     name = window[len(before) :] + pair["name"]
-    kind = pair.lastgroup or ""
     is_parameter = pair[kind] == "=" and (before.endswith(("?", "&", "#")) or _in_bare_query(before, text, end))
     holds = _holds(name, before, is_parameter, names)
-    if not holds or _PLACEHOLDER.match(text, end):
+    if holds and kind == "nothing":
+        return _whole(Holds.MAYBE, _WORD_AFTER.match(text, pair.start(kind)), 1)
+    if not holds or _PLACEHOLDER.match(text, end) or _QUOTED_TABLE.match(text, end):
         return nothing
     if kind == "element":
-        return _whole(holds, _ELEMENT.match(text, end)) if before.endswith(("<", ":")) else nothing
+        return _whole(holds, _ELEMENT.match(text, end)) if _OPENING_TAG.search(before) else nothing
     if kind == "space":
         # `secret "db" not found` only names one.
-        return _read_string(holds if holds >= Holds.PASSWORD else Holds.NOTHING, text, end - 1, names) or nothing
+        is_plain = holds < Holds.PASSWORD and not _LONG_RUN.match(text, end)
+        return nothing if is_plain else _read_string(holds, text, end - 1, names) or nothing
     if _STRING_END.match(text, end) and pair[kind][0] not in "\"'":
         return nothing  # The string in which the name stands ends here.
     if kind == "verb" and "like" not in pair[kind].lower():
@@ -100,7 +112,7 @@ def _holds(name: str, before: str, is_parameter: bool, names: Names) -> Holds:
 
 
 def _read_string(holds: Holds, text: str, start: int, names: Names) -> Reading | None:
-    if not holds or not (string := _STRING.match(text, start)):
+    if not (string := _STRING.match(text, start)):
         return None
     start, end = unquoted(string, "string")
     is_lookup = string["call"] and text[start:end].isupper() and names.holds[text[start:end]]  # getenv("API_KEY")
@@ -133,14 +145,15 @@ def _read_bare(holds: Holds, name: str, before: str, joint: str, text: str, star
     value = (is_setting and _SETTING.match(text, start)) or _BARE.match(text, start)
     assert value
     end = _without_closers(text, start, value.end())
-    if _MEMBER.fullmatch(text, start, end) and (joint != "=" or names.holds[text[start:end]]):
+    if _MEMBER.fullmatch(text, start, end) and (joint != "=" or "." in name or names.holds[text[start:end]]):
         holds = min(holds, Holds.MAYBE)  # a.token = b.token
         if names.holds[text[start:end]]:
             return Reading((), end)
     if joint != "=" and holds is not Holds.PRIVATE:
         is_own_line = joint != ":" and not before.rpartition("\n")[2].strip(" \t\"'")
         is_in_sentence = _MORE_WORDS.match(text, end) or (":" in joint and _STATUS.match(text, start))
-        if is_in_sentence or (holds is Holds.KEY and not is_own_line and not scheme and ":" in joint):
+        is_column = "=" in joint and _AFTER_SQL_KEYWORD.search(before)
+        if is_in_sentence or is_column or (holds is Holds.KEY and not is_own_line and not scheme and ":" in joint):
             holds = Holds.MAYBE
     secrets = judged(holds, text, start, end)
     return Reading(secrets, end) if secrets or end == start else nothing

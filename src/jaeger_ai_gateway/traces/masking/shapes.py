@@ -67,6 +67,7 @@ _SHAPES: dict[str, Callable[[str], bool]] = {
     r"""://[^\s/:"'\[]*:([^\s/"]+|\d*[^\s\d/?#@"'][^\s@:"']*)@""": _is_password,
     r"://([\w-]{20,}):?(?:x-oauth-basic)?@": _is_no_service,
     r"""\w:([^\s:"']+)@(?:tcp|unix)\(""": _is_password,  # Go's MySQL driver
+    r"""\w:([^\s:/@"']+)@[\w.-]+:\d""": looks_generated,  # Without a scheme
     r"""jdbc:oracle:\w+:[^\s/@"']+/([^\s@&"']+)@""": _is_password,
     r"\b(?i:bearer) +([\w.~+/-]+=*)": looks_generated,
     r"\b(?i:basic) +([A-Za-z0-9+/]{8,}=*)": _is_user_and_password,

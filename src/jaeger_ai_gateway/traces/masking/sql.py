@@ -13,7 +13,7 @@ _TOKEN = re.compile(
 _PASSWORD = re.compile(rf"(?P<string>{QUOTED})|[^\s;\"'\\]++")
 _ACCOUNT = re.compile(r"(?i:(?:create|alter) (?:user|role)|grant|connect to) ")
 _MAX_ACCOUNT_LENGTH = 120  # How far before its password a statement may begin.
-_LIST_START = re.compile(r"\s*+(?:(?i:values?)\s*+|[=,]\s*+)\(|\s*+(?i:select)\b")
+_LIST_START = re.compile(r"\s*+(?:(?i:(?:output [\w.,*\[\] ]{1,200}?)?values?)\s*+|[=,]\s*+)\(|\s*+(?i:select)\b")
 
 
 def _read_rows(text: str, _start: int, end: int, names: Names) -> Reading:
@@ -38,6 +38,12 @@ def _read_any_of(text: str, start: int, end: int, names: Names) -> Reading:
         return Reading((), end)
     items, end = _read_list(text, end)
     return Reading([secret for item in items for secret in _literals(holds, text, item)], end)
+
+
+def _read_compared(text: str, start: int, end: int, names: Names) -> Reading:
+    """The cue is all of `'...' = column`."""
+    column = text[text.rindex("=", start, end) + 1 : end].strip()
+    return Reading(judged(names.holds[column], text, start + 1, text.index("'", start + 1)), end)
 
 
 def _read_password(text: str, start: int, end: int, _names: Names) -> Reading:
@@ -79,10 +85,13 @@ def _literals(holds: Holds, text: str, item: list[re.Match[str]]) -> Iterator[Se
 
 
 def sql_readers(names: Names) -> list[Reader]:
-    insert = r"\b(?:insert|replace|upsert)(?:\s+(?:ignore|or\s+\w+))?(?:\s+into)?(?:\s+[\w.`\"\[\]]+)?\s*\("
+    insert = (
+        r"\b(?:insert|replace|upsert)(?:\s+(?:ignore|or\s+\w+))?(?:\s+into)?(?:\s+[\w.`\"\[\]]+(?:\s+as\s+\w+)?)?\s*\("
+    )
     account = r"\bidentified\s+(?:with\s+\w+\s+)?(?:by|as)\s+(?:password\s+)?"
     return [
         Reader(rf"(?i:{insert}|\bset\s*\()|\bKey \(", _read_rows),
         Reader(rf"\w*{names.stems}\w*[`\"\]]?\s+(?i:(?:not\s+)?in)\s*\(", _read_any_of),
+        Reader(rf"'[^'\s]+' ?= ?[\w.]*{names.stems}\w*", _read_compared),
         Reader(rf"(?i:{account}|\bset\s+password\s+for\s+\S+\s*=\s*(?:password\()?)", _read_password),
     ]

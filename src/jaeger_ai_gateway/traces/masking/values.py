@@ -11,7 +11,7 @@ SCHEME = r"(?i:basic|bearer|digest|negotiate|ntlm|token|api-?key|oauth|dpop|shar
 
 # What stands in for a secret: in prepared statements, in templates, and where another program has masked it.
 PLACEHOLDER = (
-    r"\?\d{0,3}|\$\d{1,3}|:\d{1,3}|[:@][A-Za-z_]{1,40}|[:@](?:p|param|[a-z_]{1,40}_)\d{1,3}|%[sdvq]|%\(\w{1,40}\)s"
+    r"\?\d{0,3}|\$\d{1,3}|:\d{1,3}|[:@][A-Za-z_]{1,40}|[:@](?:p\d{1,3}|[a-z_]{1,40}\d{1,2})|%[sdvq]|%\(\w{1,40}\)s"
     r"|\$[A-Z_]{2,40}|\$[a-z_]{2,40}|%[A-Z_]{2,40}%|\$\([\w ./-]{1,80}\)|[$#]\{[\w.:/ ]{1,80}\}|\{[A-Za-z_.]{0,40}\d?\}"
     r"|\$?\{\{[\w. |-]{1,80}\}\}|<[A-Za-z_ -]{1,40}>|[*•.#-]{1,64}|[xX]{3,64}|(?i:your[_-][a-z_-]{1,40})"
     r"|[\[(*]{0,3}(?i:redacted|filtered|masked|hidden|scrubbed|sanitized|omitted)[\])*]{0,3}"
@@ -24,16 +24,19 @@ _STATE = (
     r"|timeout|unknown|string|str|bearer)"
 )
 _PATH = r"[.~]?(?:/[a-z_.][a-z0-9_.-]*)+/?"
-_NEVER_SECRET = re.compile(rf"{PLACEHOLDER}|{_STATE}|\d{{0,2}}|\[\]|(?=/(?:app|tmp|root)$|.*/.*/){_PATH}")
+_NEVER_SECRET = re.compile(rf"{PLACEHOLDER}|{_STATE}|DEFAULT|\d{{0,2}}|\[\]|(?=/(?:app|tmp|root)$|.*/.*/){_PATH}")
 # A status code, a port, a count or a measurement.
 _NUMBER = re.compile(r"-?\d{1,5}(?:\.\d+(?:e-?\d+)?)?(?:[nµum]?s|[mhd%])?|[1-5]\d\d(?: [A-Z][A-Za-z]+)+")
 _CREDENTIALS = re.compile(rf"(?:\[\")?{SCHEME}(?!{_STATE}\b)")
 
 _SEPARATORS = re.compile(r"[\s_.,:;/+=?'\"()\[\]{}<>-]+")
 _PLAIN_PIECE = re.compile(
-    r"[A-Z]{1,16}|[a-z]{0,15}|(?:[a-z]{2,15}|[A-Z]{0,5})(?:[A-Z][a-z]{2,14}|Id|In|To|Of){1,6}"  # Words
-    r"|\d{1,5}[a-zµ%]{0,2}|[a-z]\d{1,3}|[A-Z]{1,2}\d{1,4}|(?i:oauth|sha|md|http|tls|ipv|ec|base|utf)\d{1,3}|k8s|[^ -~]+"
+    r"[A-Z]{1,16}|[a-z]{0,15}|[^ -~]+"  # Words, in any script
+    r"|(?:[a-z]{2,15}|[A-Z]{0,5})(?:[A-Z][a-z]{2,14}|As|At|By|Id|In|Is|No|Of|On|Or|To|Up){1,6}"
+    r"|\d{1,5}(?:[a-zµ%]{0,2}|Z|T\d\d)|[a-z]\d{1,3}|[A-Z]{1,2}\d{1,4}|k8s"
+    r"|(?i:oauth|sha|md|http|tls|ipv|ec|base|utf)\d{1,3}"
 )
+_POD_SUFFIX = re.compile(r"(?<=[a-z])-[b-df-hj-np-tv-z\d]{8,10}-[b-df-hj-np-tv-z\d]{5}\b")
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}")
 
 
@@ -55,6 +58,7 @@ def looks_generated(value: str) -> bool:
     """False for what people write: words, the names of services and errors, addresses, versions and small numbers."""
     if len(value) > MAX_HARMLESS_LENGTH:
         return True
+    value = _POD_SUFFIX.sub("", value)
     pieces = _SEPARATORS.split(value.rstrip("!"))
     is_plain = all(map(_PLAIN_PIECE.fullmatch, pieces)) and not _UNPRONOUNCEABLE.search(value)
     return len(value) >= _MIN_KEY_LENGTH and not is_plain
