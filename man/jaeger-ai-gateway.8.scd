@@ -95,7 +95,8 @@ Runs an ACP agent on a WebSocket. It needs one of *--model*, *--exec* and
 
 *--preset* claude|gemini|none
 	Before *--exec*: whose settings turn off the shell and file tools. Default:
-	taken from the command's name.
+	taken from the command's name. An unknown command is refused unless *none* is
+	given, which leaves those tools on.
 
 *--max-processes* _N_
 	Before *--exec*: the most agents that run at once. Default: 4.

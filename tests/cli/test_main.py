@@ -55,5 +55,6 @@ async def test_exec_takes_the_rest(tmp_path, before):
     """The agent gets every word after its name, a `--` too. One before its name is dropped."""
     (agent := tmp_path / "agent").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/words\n')
     agent.chmod(0o755)
-    await run_command("sidecar", "--listen", f"127.0.0.1:{free_port()}", "--exec", *before, agent, "-y", "--", "--acp")
+    flags = "--listen", f"127.0.0.1:{free_port()}", "--preset", "none"
+    await run_command("sidecar", *flags, "--exec", *before, agent, "-y", "--", "--acp")
     assert (tmp_path / "words").read_text() == "-y -- --acp\n"

@@ -30,7 +30,7 @@ def command(starts):
 
 @pytest.fixture
 async def bridge(command):
-    return await relay.open_bridge(find_program(command, None), max_processes=1)
+    return await relay.open_bridge(find_program(command, "none"), max_processes=1)
 
 
 def is_gone(pid):
@@ -82,7 +82,7 @@ async def test_reaps_group(bridge, starts, traces):
 
 async def test_reaps_on_stop(command, starts, traces):
     """Stopping the sidecar in the middle of a turn leaves no process."""
-    with sidecar_process("--exec", *command) as sidecar:
+    with sidecar_process("--preset", "none", "--exec", *command) as sidecar:
         async with running_gateway(ai={"agent_url": sidecar.url}, traces=traces) as gateway:
             async with gateway.turn(question("linger")) as stream:
                 grandchild = await first_text(stream)
@@ -144,7 +144,7 @@ async def test_single_executable(bridge, traces, monkeypatch, original):
 async def test_not_an_agent():
     """A program that speaks no ACP is refused at start."""
     with pytest.raises(InvalidInput, match="exited with status 1"):
-        await relay.open_bridge(find_program(["false"], None))
+        await relay.open_bridge(find_program(["false"], "none"))
 
 
 @pytest.mark.parametrize(
@@ -154,15 +154,31 @@ async def test_not_an_agent():
         ("env -y @agentclientprotocol/claude-agent-acp@latest", "claude"),
         ("env -y @google/gemini-cli", "gemini"),
         ("env HOME=/srv gemini --acp", "gemini"),
-        ("env acp --model google/gemini-2.5-pro", "none"),
-        ("env acp --provider gemini", "none"),
     ],
 )
 def test_preset(words, preset):
-    """The preset is found behind a runner too, and not in another agent's flags."""
+    """The preset is found behind a runner too."""
     assert find_program(words.split(), None).preset == preset
+
+
+@pytest.mark.parametrize("words", ["env acp", "env acp --model google/gemini-mock", "env acp --provider gemini"])
+def test_unknown_agent(words):
+    """An agent that would keep its shell runs only if the operator says so. Its flags do not make it a known one."""
+    with pytest.raises(InvalidInput, match="--preset none"):
+        find_program(words.split(), None)
+    assert find_program(words.split(), "none").preset == "none"
+
+
+@pytest.mark.parametrize(
+    ("fields", "answer"),
+    [({"name": "mcp__jaeger__get_services"}, "allow_once"), ({"title": "jaeger: get_services"}, "reject_once")],
+)
+async def test_unknown_agent_asks(bridge, traces, fields, answer):
+    """As the manual says, it is granted a tool that it names in a structured field, and not one that it only titles."""
+    async with gateway_with(bridge, traces=traces) as gateway:
+        assert text_of(await gateway.chat(question(f"ask {json.dumps(fields)}"))) == answer
 
 
 def test_relative_path():
     """A relative path still names the same file in the agent's own folder."""
-    assert find_program(["env", "./agent.py"], None).command[1] == str(Path.cwd() / "agent.py")
+    assert find_program(["env", "./agent.py"], "none").command[1] == str(Path.cwd() / "agent.py")

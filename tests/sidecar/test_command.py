@@ -25,6 +25,7 @@ from tests.support.sidecars import sidecar_process
         ("--model m --base-url localhost:1", "--base-url: must be a URL", exit_codes.BAD_CONFIG),
         ("--exec", "needs a command", exit_codes.BAD_CONFIG),
         ("--exec no-such-agent --acp", "there is no program 'no-such-agent'", exit_codes.BAD_CONFIG),
+        ("--exec true", "or --preset none if you have confined it", exit_codes.BAD_CONFIG),
         ("--exec claude", "use claude-agent-acp", exit_codes.BAD_CONFIG),
     ],
 )

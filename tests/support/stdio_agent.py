@@ -24,6 +24,12 @@ def obey(request, order, opened):
     if order == "die":
         print(f"fatal: {os.environ.get('AGENT_KEY')} at {opened['mcpServers'][0]['url']}", file=sys.stderr, flush=True)
         os._exit(3)
+    elif order.startswith("ask "):
+        options = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
+        call = {"toolCallId": "c", **json.loads(order.removeprefix("ask "))}
+        send(id=0, method="session/request_permission", params={"sessionId": "s", "toolCall": call, "options": options})
+        say(json.loads(next(sys.stdin))["result"]["outcome"]["optionId"])
+        send(id=request["id"], result={"stopReason": "end_turn"})
     elif order == "fail":
         send(id=request["id"], error={"code": -32603, "message": "Internal error", "data": {"details": "no login"}})
     elif order != "linger":

@@ -78,7 +78,7 @@ def _add_sidecar(sidecar: argparse.ArgumentParser) -> None:
     bridge.add_argument(
         "--preset",
         choices=("claude", "gemini", "none"),
-        help="whose settings turn off the shell and file tools (default: from the command's name)",
+        help="whose settings turn off the shell and file tools; none leaves them on (default: from the command's name)",
     )
     bridge.add_argument("--max-processes", metavar="N", type=_positive, help="agents that run at once (default: 4)")
 

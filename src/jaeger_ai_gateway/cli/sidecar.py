@@ -58,7 +58,10 @@ async def _agent(options: Namespace) -> Converse:
         return _model_agent(options).converse
     program = find_program(options.exec, options.preset)
     if program.preset == "none":
-        _log.warning("no preset: the agent keeps its own shell and file tools, so run it confined")
+        _log.warning(
+            "no preset: the agent keeps its own shell and file tools, so run it confined",
+            advice="let it call the MCP server `jaeger` without asking: the gateway refuses what it cannot identify",
+        )
     return (await open_bridge(program, options.max_processes or DEFAULT_MAX_PROCESSES)).converse
 
 

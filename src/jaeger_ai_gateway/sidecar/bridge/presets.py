@@ -97,15 +97,21 @@ def find_program(words: Sequence[str], preset: str | None) -> Program:
         raise InvalidInput(f"--exec: claude does not speak ACP; install {package} and use claude-agent-acp")
     if not (executable := shutil.which(words[0])):
         raise InvalidInput(f"--exec: there is no program {quoted(words[0])}")
+    if not (preset := preset or _preset_of(words)):
+        raise InvalidInput(
+            f"--exec: no preset is known for {quoted(words[0])}, so it would keep its shell and file tools, and span "
+            "text can steer it. Before --exec, put --preset claude or --preset gemini if it wraps one of those, "
+            "or --preset none if you have confined it yourself"
+        )
     # The agent runs in another folder, where `./agent.py` would mean nothing.
     arguments = [str(Path(word).absolute()) if word.startswith(("./", "../")) else word for word in words[1:]]
-    return Program([str(Path(executable).absolute()), *arguments], preset or _preset_of(words))
+    return Program([str(Path(executable).absolute()), *arguments], preset)
 
 
-def _preset_of(words: Sequence[str]) -> str:
+def _preset_of(words: Sequence[str]) -> str | None:
     """Also behind a runner, as in `npx @google/gemini-cli@latest`."""
     if any(re.search(r"(^|/)claude-(agent|code)-acp($|[@/])", word) for word in words):
         return "claude"
     # After a flag, a bare `gemini` is that flag's value.
     programs = [Path(word).name for word in takewhile(lambda word: not word.startswith("-"), words)]
-    return "gemini" if "gemini" in programs or any("@google/gemini-cli" in word for word in words) else "none"
+    return "gemini" if "gemini" in programs or any("@google/gemini-cli" in word for word in words) else None
