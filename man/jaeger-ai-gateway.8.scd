@@ -40,6 +40,11 @@ Runs the gateway. Flags override the file, also after a reload.
 *--agent-url* _URL_
 	The agent. Default: ws://localhost:16688. An empty value turns chat off.
 
+*--sidecar-secret-file* _FILE_
+	The secret of the sidecar's *--secret-file*. It is sent as a bearer token if
+	the agent is on loopback and *ai.agent_headers* is not set. A reload reads it
+	again.
+
 *--stdio*
 	Serves the tools on standard input and output, to an IDE that launches the
 	gateway. There is then no port, chat, authentication or reload.
@@ -65,7 +70,7 @@ Runs an ACP agent on a WebSocket. It needs one of *--model*, *--exec* and
 
 *--secret-file* _FILE_
 	Requires this secret as a bearer token, which the gateway sends through
-	*ai.agent_headers*. Off loopback it is needed.
+	*ai.agent_headers* or *--sidecar-secret-file*. Off loopback it is needed.
 
 *--offline*
 	Answers from fixed playbooks, with no model.
@@ -178,6 +183,9 @@ _/etc/jaeger-ai-gateway/jaeger-ai-gateway.yaml_
 
 _/etc/jaeger-ai-gateway/secrets/_
 	For tokens, keys and certificates. Only root and the service can read it.
+
+_/etc/jaeger-ai-gateway/secrets/sidecar.secret_
+	The secret that the two services share. The package makes it.
 
 _/etc/jaeger-ai-gateway/gateway.env_
 	Optional environment variables of jaeger-ai-gateway.service.

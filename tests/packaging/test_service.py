@@ -13,6 +13,7 @@ pytestmark = pytest.mark.timeout(900)  # The first test may have to build the ex
 _GATEWAY, _SIDECAR, _SOCKET = "jaeger-ai-gateway", "jaeger-ai-gateway-sidecar", "jaeger-ai-gateway.socket"
 _FOLDER = "/etc/jaeger-ai-gateway"
 _CONFIG = f"{_FOLDER}/jaeger-ai-gateway.yaml"
+_SECRET = f"{_FOLDER}/secrets/sidecar.secret"
 _TRACES = f"traces: [{_FOLDER}/traces.json]\n"
 
 
@@ -117,7 +118,7 @@ def test_socket_activation(machine):
 
 
 def test_secrets(machine):
-    """Only the service reads them, and a reload sees a rotated one. The sidecar takes its own as the manual says."""
+    """Only the service reads them, and a reload sees a rotated one."""
 
     def put_secret(name, value):
         machine.write(f"/tmp/{value}", value)
@@ -127,21 +128,12 @@ def test_secrets(machine):
         return machine.attempt(f"jaeger-ai-gateway call --token-file /tmp/{value} get_services").returncode
 
     put_secret("token", "first")
-    put_secret("sidecar.secret", "shared-by-gateway-and-sidecar")
     auth = {"tokens": [{"name": "oncall", "token": f"${{file:{_FOLDER}/secrets/token}}"}]}
-    headers = {"authorization": f"Bearer ${{file:{_FOLDER}/secrets/sidecar.secret}}"}
-    machine.write(_CONFIG, f"{_TRACES}auth: {json.dumps(auth)}\nai: {json.dumps({'agent_headers': headers})}")
-    machine.write(
-        f"/run/units/{_SIDECAR}.service.d/secret.conf",
-        f"[Service]\nLoadCredential=secret:{_FOLDER}/secrets/sidecar.secret",
-    )
-    machine.write(
-        f"{_FOLDER}/sidecar.env", f"SIDECAR_FLAGS=--offline --secret-file /run/credentials/{_SIDECAR}.service/secret"
-    )
-    machine.run(f"systemctl daemon-reload; systemctl start {_SIDECAR} {_GATEWAY}")
+    machine.write(_CONFIG, f"{_TRACES}auth: {json.dumps(auth)}")
+    machine.run(f"systemctl start {_SIDECAR} {_GATEWAY}")
     _await_status(machine, "agent ok")
     assert exit_code("first") == 0
-    for path in (_CONFIG, f"{_FOLDER}/secrets/token", f"{_FOLDER}/sidecar.env"):
+    for path in (_CONFIG, f"{_FOLDER}/secrets/token", _SECRET, f"{_FOLDER}/sidecar.env"):
         assert (
             "Permission denied"
             in machine.attempt(f"setpriv --reuid 65534 --regid 65534 --clear-groups cat {path}").stderr
@@ -151,6 +143,27 @@ def test_secrets(machine):
     machine.run(f"systemctl reload {_GATEWAY}")
     _await_entries(machine, "EVENT=reloaded")
     assert (exit_code("first"), exit_code("second")) == (77, 0)
+
+
+def test_shared_secret(machine):
+    """The sidecar wants the package's secret. An upgrade keeps it, or makes it and needs no change to edited files."""
+    first = machine.run(f"cat {_SECRET}")
+    assert len(bytes.fromhex(first)) == 32
+    machine.write(_CONFIG, f"{_TRACES}ai: {{agent_headers: {{x-other: a}}}}")
+    machine.write(f"{_FOLDER}/sidecar.env", "SIDECAR_FLAGS=--offline")
+    machine.run(f"systemctl start {_SIDECAR} {_GATEWAY}")
+    wait_until(lambda: "HTTP 401" in machine.attempt("jaeger-ai-gateway ask hello 2>&1").stdout, "the refusal")
+
+    machine.run("dpkg --no-triggers --install /run/host-files/*.deb")
+    assert machine.run(f"cat {_SECRET}") == first
+
+    machine.write(_CONFIG, _TRACES)
+    machine.run(f"rm {_SECRET}; dpkg --no-triggers --install /run/host-files/*.deb")
+    second = machine.run(f"cat {_SECRET}")
+    assert second != first
+    _await_status(machine, "agent ok")
+    assert "checkout" in machine.run("jaeger-ai-gateway ask which services are there")
+    assert second not in machine.run("journalctl --all -o json; ps -e -o args")
 
 
 def test_upgrade_and_purge(machine):

@@ -21,6 +21,11 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--jaeger-url", metavar="URL", help="Jaeger's query address (default: http://localhost:16686)")
     _add_traces(serve, "serve exported trace files or folders in place of Jaeger")
     serve.add_argument("--agent-url", metavar="URL", help="the agent (default: ws://localhost:16688); '' for no chat")
+    serve.add_argument(
+        "--sidecar-secret-file",
+        metavar="FILE",
+        help="the sidecar's --secret-file; sent to an agent on loopback, unless ai.agent_headers is set",
+    )
     serve.add_argument("--stdio", action="store_true", help="serve the tools on standard input and output, for an IDE")
 
     demo = command("demo", "try the gateway on sample traces, with no Jaeger, model or key")
@@ -53,7 +58,7 @@ def _add_sidecar(sidecar: argparse.ArgumentParser) -> None:
         help="require this secret as 'Authorization: Bearer' (the gateway's ai.agent_headers); needed off loopback",
     )
     agent = sidecar.add_argument_group("the agent, one of").add_mutually_exclusive_group(required=True)
-    agent.add_argument("--model", metavar="NAME", help="a model behind an OpenAI-compatible chat API")
+    agent.add_argument("--model", metavar="NAME", help="a model behind an OpenAI-compatible API")
     agent.add_argument(
         "--exec",
         nargs=argparse.REMAINDER,
@@ -71,7 +76,10 @@ def _add_sidecar(sidecar: argparse.ArgumentParser) -> None:
     model.add_argument("--api-key-file", metavar="FILE", help="the key (default: the provider's usual variable)")
     model.add_argument("--max-steps", metavar="N", type=_positive, help="model calls in one turn (default: 30)")
     model.add_argument(
-        "--context-window", metavar="TOKENS", type=_positive, help="the model's context window (default: 128000)"
+        "--context-window",
+        metavar="TOKENS",
+        type=_positive,
+        help="the model's context window (default: what Ollama reports, else 128000)",
     )
 
     bridge = sidecar.add_argument_group("with --exec, and before it")
