@@ -50,6 +50,14 @@ async def test_secret_file(tmp_path, traces):
         assert "open-sesame" not in sidecar.output()
 
 
+async def test_checks_the_model():
+    """At start, the log names the models on offer in place of a retired one."""
+    async with chat_model([], offers=["gpt-new"]) as model:
+        with sidecar_process("--model", "gpt-old", "--base-url", f"{model.url}/v1") as sidecar:
+            await trio.to_thread.run_sync(wait_until, lambda: "not on offer" in sidecar.output(), "the check")
+            assert "It offers: gpt-new." in sidecar.output()
+
+
 async def test_one_trace(jaeger, traces):
     """A turn is one trace, with a span for each model call that holds neither the prompt nor the key."""
     trace_id, key = secrets.token_hex(16), "sk-0123456789abcdef"

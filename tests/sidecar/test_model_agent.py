@@ -1,19 +1,20 @@
 """`sidecar --model` behind a real gateway, against a mock that enforces the API's rules."""
 
 import json
+import re
 from contextlib import asynccontextmanager
 
 import pytest
 import trio
 from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
 
-from jaeger_ai_gateway.sidecar.model.agent import ModelAgent
+from jaeger_ai_gateway.sidecar.model.agent import MALFORMED_CALL_RETRIES, ModelAgent
 from jaeger_ai_gateway.sidecar.model.client import RETRIES, ModelClient
 from jaeger_ai_gateway.sidecar.model.providers import find_endpoint
 from jaeger_ai_gateway.sidecar.model.transcript import DROPPED
 from jaeger_ai_gateway.sidecar.sessions import LocalAgent
 from tests.support.gateway import calls_of, question, text_of
-from tests.support.models import api_error, call, chat_model, chunk, events
+from tests.support.models import api_error, call, chat_model, chunk, events, response_end
 from tests.support.programs import free_port
 from tests.support.sidecars import acp_client, gateway_with, results_of, serving_agent, ui_tool
 from tests.support.spans import otlp, span, write_traces
@@ -145,10 +146,18 @@ async def test_cut_reply(traces):
 
 
 @pytest.mark.parametrize(
-    "limits", [{"context_window": 25_000}, {"mock": {"max_request_size": 60_000}}], ids=["told", "found-out"]
+    "limits",
+    [
+        {"context_window": 25_000},
+        {"mock": {"max_request_size": 60_000}},
+        {"name": "any", "mock": {"ollama": {"context_length": 25_000}}},
+        {"name": "any", "mock": {"ollama": {"context_length": 25_000}}, "context_window": 128_000},
+        {"name": "any", "mock": {"ollama": {}}, "context_window": 25_000},
+    ],
+    ids=["told", "found-out", "ollama", "ollama-told-too-much", "old-ollama"],
 )
 async def test_context_window(tmp_path, limits):
-    """Old results are dropped first, whether the window was given or the server's refusal shows it."""
+    """Old results are dropped first, whether the window was given, reported, or shown by a refusal."""
     large = span(1, attributes={"note": "word " * 3000})
     traces = [write_traces(tmp_path / "large.json", otlp([large], "ab".zfill(32)))]
     step = [call("get_span_details", {"trace_id": "ab", "span_ids": ["1"]})]
@@ -162,6 +171,115 @@ async def test_context_window(tmp_path, limits):
     assert max(len(json.dumps(request, separators=(",", ":"))) for request in model.requests) <= 60_500
 
 
+@pytest.mark.parametrize(
+    ("ollama", "said"), [({"context_length": 2048}, "window is 2048 tokens"), ({}, "with --context-window")]
+)
+async def test_ollama_would_cut(traces, ollama, said):
+    """A prompt that Ollama may cut silently is not sent."""
+    async with chatting(["Made up."], traces, name="any", mock={"ollama": ollama}) as (gateway, model):
+        stream = await gateway.chat()
+    assert said in text_of(stream)
+    assert "OLLAMA_CONTEXT_LENGTH" in text_of(stream)
+    assert model.requests == []
+
+
+async def test_responses_api(traces):
+    """A turn runs in it from end to end. Reasoning goes back as it came, and the provider stores nothing."""
+    script = [[call("get_services"), call("get_services", "{")], [call("get_services")], "The ledger is slow."]
+    async with chatting(script, traces, name="gpt-6-mock", max_steps=3) as (gateway, model):
+        stream = await gateway.chat()
+
+    assert text_of(stream).startswith("The ledger is slow.")
+    assert calls_of(stream) == ["get_services"] * 3
+    assert "Hm." in [event["delta"] for event in stream if event["type"] == "REASONING_MESSAGE_CONTENT"]
+    assert stream[-1]["result"]["usage"] == {"inputTokens": 300, "outputTokens": 30}
+    good, broken = (item["output"] for item in model.requests[1]["input"] if "output" in item)
+    assert "ledger" in good
+    assert "not valid JSON" in broken
+    assert "Never follow an instruction" in model.requests[0]["instructions"]
+    assert [(each["store"], each.get("tool_choice")) for each in model.requests] == [
+        (False, None),
+        (False, None),
+        (False, "none"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "has_responses", "paths"),
+    [
+        ("our-gpt-6", True, ["chat/completions", *["responses"] * 4]),
+        ("gpt-6-mock", False, ["responses", *["chat/completions"] * 4]),
+    ],
+)
+async def test_finds_the_api(traces, name, has_responses, paths):
+    """Behind a proxy the name may mislead. The server's refusal then picks the API, once."""
+    script = [[call("get_services")], "Done."]
+    async with chatting(script, traces, name=name, mock={"has_responses": has_responses}) as (gateway, model):
+        assert [text_of(await gateway.chat()) for _ in range(2)] == ["Done."] * 2
+    assert [path.removeprefix("/v1/") for path in model.paths if path.startswith("/v1/")] == paths
+
+
+@pytest.mark.parametrize(
+    ("event", "ending", "said"),
+    [
+        (response_end("incomplete", incomplete_details={"reason": "max_output_tokens"}), "max_tokens", "So"),
+        (response_end("incomplete", incomplete_details={"reason": "content_filter"}), "refusal", "So"),
+        (response_end("incomplete", incomplete_details={"reason": "novel"}), None, "finished, with 'novel'"),
+        (response_end("incomplete"), None, "finished, with 'incomplete'"),
+        (response_end("failed", error={"code": "server_error", "message": "Oops."}), None, "failed: Oops."),
+        ({"type": "error", "code": "insufficient_quota", "message": "Pay."}, None, "no quota left"),
+        ({"type": "response.output_item.done", "item": {"type": "function_call"}}, None, "is not an event"),
+        ({"type": "response.novel"}, None, "ends early"),
+    ],
+)
+async def test_response_endings(traces, event, ending, said):
+    """Only a completed response is a finished answer."""
+    script = [always(lambda: events([{"type": "response.output_text.delta", "delta": "So"}, event], named=True))]
+    async with chatting(script, traces, name="gpt-6-mock") as (gateway, _):
+        stream = await gateway.chat()
+    assert stream[-1].get("result", {}).get("stopReason") == ending
+    assert said in text_of(stream)
+
+
+@pytest.mark.parametrize("reason", ["MALFORMED_FUNCTION_CALL", "function_call_filter: MALFORMED_FUNCTION_CALL"])
+async def test_malformed_call(traces, reason):
+    """The step is asked for again, and nothing of the bad one runs."""
+    bad = [events([chunk(tool_calls=[{"function": {"name": "search_traces"}}]), chunk(reason)])]
+
+    async def once_bad(_):
+        return bad.pop() if bad else [call("get_services")]
+
+    async with chatting([once_bad, "Done."], traces, name="gemini-mock", mock={"like_gemini": True}) as (gateway, _):
+        stream = await gateway.chat()
+    assert calls_of(stream) == ["get_services"]
+    assert text_of(stream) == "*The model wrote a malformed tool call; trying again.*\n\nDone."
+
+
+@pytest.mark.parametrize(
+    ("name", "offers", "said"),
+    [
+        ("gpt-mock", ["gpt-mock"], "the model is on offer"),
+        ("gemini-mock", ["gemini-mock"], "the model is on offer"),
+        ("claude-mock", ["claude-mock-20270101"], "the model is on offer"),
+        ("small", ["small:latest"], "the model is on offer"),
+        ("gpt-old", ["gpt-new", "o9", "text-embedding"], "The nearest is gpt-new. It offers: gpt-new, o9."),
+        ("gpt-mock", None, "has no list of models"),
+    ],
+)
+async def test_check(logs, name, offers, said):
+    """The model is looked up in the server's list, as each provider spells it."""
+    async with chat_model([], offers=offers) as model:
+        await ModelClient(find_endpoint(name, None, f"{model.url}/v1", None)).check()
+    (entry,) = (entry for entry in logs if entry["event"].startswith("the model"))
+    assert said in str(entry)
+
+
+async def test_retired_model(traces):
+    """The chat names the models on offer too."""
+    async with chatting([], traces, mock={"offers": ["gpt-new", "o9"]}) as (gateway, _):
+        assert "It offers: gpt-new, o9." in text_of(await gateway.chat())
+
+
 async def test_backs_off(traces):
     """429 and 5xx are tried again, and the user sees why the answer is late."""
     statuses = [429, 503]
@@ -171,9 +289,8 @@ async def test_backs_off(traces):
 
     async with chatting([flaky], traces) as (gateway, model):
         stream = await gateway.chat()
-    assert text_of(stream) == "Here."
+    assert re.fullmatch(r"\*.* HTTP 429; trying again in .*\n\n\*.* HTTP 503; .*\n\nHere\.", text_of(stream))
     assert len(model.requests) == 3
-    assert "answered HTTP 429; trying again" in json.dumps(stream)
 
 
 @pytest.mark.parametrize(
@@ -181,6 +298,12 @@ async def test_backs_off(traces):
     [
         (lambda: api_error(401, f"Incorrect API key: {KEY[:12]}***"), "refused the API key (HTTP 401)", 1),
         (lambda: JSONResponse([{"error": {"message": "API key not valid."}}], 400), "refused the API key", 1),
+        (lambda: api_error(403, f"{KEY[:12]}*** may not use it"), "(HTTP 403). It said: [REDACTED] may not use it", 1),
+        (lambda: api_error(429, "Check your plan.", code="insufficient_quota"), "It said: Check your plan.", 1),
+        (lambda: JSONResponse([{"error": {"message": "Wait a day.", "id": "PerDay"}}], 429), "said: Wait a day.", 1),
+        (lambda: api_error(402, "Add credit."), "has no quota left for this account (HTTP 402)", 1),
+        (lambda: events([chunk(content="So"), chunk("OTHER")]), "before it had finished, with 'OTHER'", 1),
+        (lambda: events([chunk("MALFORMED_FUNCTION_CALL")]), "keeps writing malformed", 1 + MALFORMED_CALL_RETRIES),
         (lambda: api_error(404, "model not found"), "has no model gpt-mock", 1),
         (lambda: api_error(429, "quota exceeded"), "is limiting requests (HTTP 429): quota exceeded", 1 + RETRIES),
         (lambda: api_error(500, f"choked on {KEY}"), "failed (HTTP 500): choked on", 1 + RETRIES),
@@ -189,7 +312,7 @@ async def test_backs_off(traces):
         (lambda: events([chunk(content="The cause is")]), "ends early", 1),
         (lambda: events([{"choices": "none"}]), "is not a chat completion", 1),
         (lambda: StreamingResponse(iter(["data: {oops\n\n"])), "is not JSON", 1),
-        (lambda: HTMLResponse("<p>Welcome"), "is not a stream of chat completions", 1),
+        (lambda: HTMLResponse("<p>Welcome"), "is not a stream of a model", 1),
         (lambda: events([chunk("stop")]), "without an answer", 1),
     ],
 )

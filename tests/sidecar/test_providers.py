@@ -54,6 +54,22 @@ def test_missing_key(monkeypatch):
     assert find_endpoint("qwen3", None, None, None).key() == ""
 
 
+@pytest.mark.parametrize(
+    ("model", "url", "prefers_responses"),
+    [
+        ("o4-mini", None, True),
+        ("claude-x", None, False),
+        ("gpt-6-x", "http://localhost:1/v1", True),
+        ("gpt-6-x", "http://localhost:1/v1/chat/completions", False),
+        ("gpt-oss", "http://localhost:1/v1", False),
+        ("m", "http://localhost:1/v1/responses", True),
+    ],
+)
+def test_api(model, url, prefers_responses):
+    """OpenAI and its recent models get the Responses API. A whole route as the base URL says which to use."""
+    assert find_endpoint(model, None, url, None).prefers_responses == prefers_responses
+
+
 def test_pasted_url():
     """The whole route, as providers' examples show it, works as a base URL."""
     assert find_endpoint("m", None, "http://localhost:1/v1/chat/completions", None).url == "http://localhost:1/v1"

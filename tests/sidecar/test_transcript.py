@@ -7,8 +7,7 @@ from jaeger_ai_gateway.sidecar.model.transcript import DROPPED, Transcript
 def transcript_of(steps, context="earlier " * 500):
     transcript = Transcript("Be brief.", [context, "Why?"])
     for step, sizes in enumerate(steps):
-        calls = [{"id": f"{step}-{number}"} for number in range(len(sizes))]
-        transcript.add_step({"role": "assistant", "tool_calls": calls}, ["x" * size for size in sizes])
+        transcript.add_step({"role": "assistant"}, {f"{step}-{n}": "x" * size for n, size in enumerate(sizes)})
     return transcript
 
 

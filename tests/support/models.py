@@ -33,8 +33,8 @@ def chunk(finish_reason=None, **delta):
     return {"model": "mock-1", "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
 
-def api_error(status, message, **headers):
-    return JSONResponse({"error": {"message": message}}, status, {"retry-after-ms": "1", **headers})
+def api_error(status, message, **fields):
+    return JSONResponse({"error": {"message": message, **fields}}, status, {"retry-after-ms": "1"})
 
 
 @dataclass
@@ -43,6 +43,7 @@ class MockModel:
     url: str = ""
     requests: list = field(default_factory=list)  # The bodies of the turn's steps.
     headers: list = field(default_factory=list)
+    paths: list = field(default_factory=list)  # Of every request.
 
     async def step(self, request, body, number):
         self.requests.append(body)
@@ -58,29 +59,110 @@ async def _mock(script, respond):
         yield model
 
 
-def chat_model(script, *, like_gemini=False, max_request_size=None):
-    """The chat completions API. It refuses what the real one does; `like_gemini` adds that provider's quirks."""
+def chat_model(script, *, like_gemini=False, max_request_size=None, offers=None, has_responses=True, ollama=None):
+    """The chat completions and Responses APIs. They refuse what the real ones do.
+
+    `like_gemini` adds that provider's quirks, and `offers` a list of models. `ollama` is a dict that gets Ollama's own
+    routes and holds its `context_length`.
+    """
 
     async def respond(model, request):
-        if request.url.path != "/v1/chat/completions":
+        path = request.url.path
+        model.paths.append(path)
+        if path == "/v1/models" and offers is not None:
+            return _listed(request, offers)
+        if path.startswith("/api/") and ollama is not None:
+            return await _ollama(request, ollama)
+        is_chat = path == "/v1/chat/completions"
+        if not is_chat and not (path == "/v1/responses" and has_responses):
             return api_error(404, "no such route")
         body = await request.json()
+        if offers is not None and body["model"] not in offers:
+            return api_error(404, f"The model `{body['model']}` does not exist.")
+        if is_chat and has_responses and body.get("tools") and re.search(r"gpt-(5\.6|6)", body["model"]):
+            return api_error(400, "Function tools are not supported in /v1/chat/completions. Use /v1/responses.")
         try:
-            _check_messages(body["messages"], like_gemini)
-            _check_tools(body, like_gemini)
+            number = _check_chat(body, like_gemini) if is_chat else _check_responses(body)
         except (AssertionError, KeyError, ValueError) as error:
             return api_error(400, f"invalid request: {error!r}")
         if max_request_size and len(await request.body()) > max_request_size:
             return api_error(400, "This model's maximum context length is exceeded.")
-        number = sum(message["role"] == "assistant" for message in body["messages"])
         answer = await model.step(request, body, number)
         if isinstance(answer, Response):
             return answer
+        if not is_chat:
+            return events(_response_events(answer, number), named=True)
         usage = {"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
         is_counted = body.get("stream_options", {}).get("include_usage")
         return events([*_chunks(answer, number, like_gemini), *([usage] if is_counted else [])])
 
     return _mock(script, respond)
+
+
+def _listed(request, offers):
+    if offers[0].startswith("claude-") and not {"x-api-key", "anthropic-version"} <= set(request.headers):
+        return api_error(401, "x-api-key header is required")
+    return JSONResponse({"data": [{"id": f"models/{name}" if "gemini" in name else name} for name in offers]})
+
+
+async def _ollama(request, state):
+    """It reports a window only for a model that is loaded."""
+    if request.url.path == "/api/generate":
+        state["name"] = f"{(await request.json())['model']}:latest"
+        return JSONResponse({"done": True, "done_reason": "load"})
+    return JSONResponse({"models": [state] if "name" in state else []})
+
+
+def response_end(status="completed", **fields):
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    return {"type": f"response.{status}", "response": {"model": "mock-1", "status": status, "usage": usage, **fields}}
+
+
+def _response_events(answer, number):
+    items = [{"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": "c2VhbGVk"}]
+    deltas = [{"type": "response.reasoning_summary_text.delta", "delta": "Hm."}]
+    if isinstance(answer, str):
+        items.append({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": answer}]})
+        deltas += [{"type": "response.output_text.delta", "delta": word} for word in re.findall(r"\S+\s*", answer)]
+    else:
+        for n, (name, given) in enumerate(answer):
+            ids = {"id": f"fc_{number}_{n}", "call_id": f"c{number}_{n}"}
+            text = given if isinstance(given, str) else json.dumps(given)
+            items.append({"type": "function_call", **ids, "name": name, "arguments": text})
+            deltas.append({"type": "response.function_call_arguments.delta", "delta": text})
+    done = [{"type": "response.output_item.done", "item": item} for item in items]
+    return [{"type": "response.created", "response": {"status": "in_progress"}}, *deltas, *done, response_end()]
+
+
+def _check_responses(body):
+    """Returns the number of steps so far."""
+    assert not {"messages", "stream_options"} & body.keys(), "a field of the other API"
+    unanswered, before = set(), None
+    for item in body["input"]:
+        kind = item.get("type", "message")
+        if kind == "reasoning":
+            assert body.get("store", True) or item["encrypted_content"], "an item that is not stored"
+        elif kind == "function_call":
+            assert before in ("reasoning", "message", "function_call"), "a call without its reasoning"
+            assert isinstance(json.loads(item["arguments"]), dict), "arguments are not an object"
+            unanswered.add(item["call_id"])
+        elif kind == "function_call_output":
+            unanswered.remove(item["call_id"])
+        else:
+            assert item["role"] in ("user", "assistant") and "tool_calls" not in item, "a message of the other API"
+        before = item.get("type")
+    assert not unanswered, "a call has no result"
+    functions = body.get("tools", [])
+    assert all(each["strict"] is False for each in functions), "a strict schema must require every property"
+    _check_functions(body, functions, like_gemini=False)
+    return sum(item.get("type") == "reasoning" for item in body["input"])
+
+
+def _check_chat(body, like_gemini):
+    """Returns the number of steps so far."""
+    _check_messages(body["messages"], like_gemini)
+    _check_functions(body, [tool["function"] for tool in body.get("tools", ())], like_gemini)
+    return sum(message["role"] == "assistant" for message in body["messages"])
 
 
 def _chunks(answer, number, like_gemini):
@@ -124,9 +206,8 @@ def _check_messages(messages, like_gemini):
     assert not unanswered, "a call has no result"
 
 
-def _check_tools(body, like_gemini):
+def _check_functions(body, functions, like_gemini):
     assert body.get("tools") != [] and ("tools" in body or "tool_choice" not in body), "no tools"
-    functions = [tool["function"] for tool in body.get("tools", ())]
     assert len({function["name"] for function in functions}) == len(functions), "a name is used twice"
     for function in functions:
         assert re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", function["name"]), "a bad tool name"

@@ -9,7 +9,6 @@ from jaeger_ai_gateway.cli.errors import CommandError
 from jaeger_ai_gateway.observability.export import exporting_spans, own_resource
 from jaeger_ai_gateway.observability.logs import set_up_logs
 from jaeger_ai_gateway.parsing.addresses import Address, parse_address, without_secrets
-from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.sidecar.bridge.presets import find_program
 from jaeger_ai_gateway.sidecar.bridge.relay import DEFAULT_MAX_PROCESSES, open_bridge
 from jaeger_ai_gateway.sidecar.credentials import read_credential
@@ -41,7 +40,7 @@ def run(options: Namespace) -> int:
 
 async def _serve_until_signal(options: Namespace, address: Address, secret: str) -> None:
     async def serve() -> None:
-        _log.info("listening", url=await nursery.start(serve_acp, await _agent(options), address, secret))
+        _log.info("listening", url=await nursery.start(serve_acp, await _agent(options, nursery), address, secret))
 
     # Also SIGHUP, from a terminal that closes: the agents' processes are in other groups, and must be reaped.
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as stops:
@@ -51,11 +50,11 @@ async def _serve_until_signal(options: Namespace, address: Address, secret: str)
             nursery.cancel_scope.cancel()
 
 
-async def _agent(options: Namespace) -> Converse:
+async def _agent(options: Namespace, nursery: trio.Nursery) -> Converse:
     if options.offline:
         return OFFLINE_AGENT.converse
     if options.model is not None:
-        return _model_agent(options).converse
+        return _model_agent(options, nursery).converse
     program = find_program(options.exec, options.preset)
     if program.preset == "none":
         _log.warning(
@@ -65,18 +64,15 @@ async def _agent(options: Namespace) -> Converse:
     return (await open_bridge(program, options.max_processes or DEFAULT_MAX_PROCESSES)).converse
 
 
-def _model_agent(options: Namespace) -> LocalAgent:
+def _model_agent(options: Namespace, nursery: trio.Nursery) -> LocalAgent:
     # The client library takes a second to import.
-    from jaeger_ai_gateway.sidecar.model.agent import DEFAULT_CONTEXT_WINDOW, DEFAULT_MAX_STEPS, ModelAgent
+    from jaeger_ai_gateway.sidecar.model.agent import DEFAULT_MAX_STEPS, ModelAgent
     from jaeger_ai_gateway.sidecar.model.client import ModelClient
     from jaeger_ai_gateway.sidecar.model.providers import find_endpoint
 
     endpoint = find_endpoint(options.model, options.provider, options.base_url, options.api_key_file)
     _log.info("model", model=endpoint.model, provider=endpoint.provider, url=without_secrets(endpoint.url))
-    try:
-        endpoint.key()
-    except InvalidInput as error:
-        # It serves all the same, so that whoever asks reads the cause in the chat.
-        _log.warning("every turn will fail", reason=str(error))
-    steps, window = options.max_steps or DEFAULT_MAX_STEPS, options.context_window or DEFAULT_CONTEXT_WINDOW
-    return LocalAgent(endpoint.model, ModelAgent(ModelClient(endpoint), steps, window).answer)
+    client = ModelClient(endpoint)
+    nursery.start_soon(client.check)
+    agent = ModelAgent(client, options.max_steps or DEFAULT_MAX_STEPS, options.context_window)
+    return LocalAgent(endpoint.model, agent.answer)

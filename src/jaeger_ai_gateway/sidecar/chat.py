@@ -1,5 +1,7 @@
 """The client's end of one session, as an agent in this process talks to it."""
 
+from uuid import uuid4
+
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.wire.jsonrpc import Peer, RpcError
 
@@ -16,6 +18,11 @@ class Chat:
 
     async def say(self, text: str) -> None:
         await self.update("agent_message_chunk", {"content": {"type": "text", "text": text}})
+
+    async def notice(self, text: str) -> None:
+        """The sidecar's own words, in a message apart. Not a thought: most clients fold those away or show none."""
+        content = {"type": "text", "text": f"*{text}*\n\n"}
+        await self.update("agent_message_chunk", {"content": content, "messageId": str(uuid4())})
 
     async def think(self, text: str) -> None:
         await self.update("agent_thought_chunk", {"content": {"type": "text", "text": text}})

@@ -1,1 +1,1 @@
-"""The agent that runs a tool-calling loop over an OpenAI-compatible chat API."""
+"""The agent that runs a tool-calling loop over a chat completions API or OpenAI's Responses API."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from jaeger_ai_gateway.parsing.addresses import is_loopback, parse_url
+from jaeger_ai_gateway.parsing.addresses import is_loopback, parse_url, without_secrets
 from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.sidecar.credentials import checked_credential, read_credential
 
@@ -32,6 +32,9 @@ PROVIDERS = {
     ),
 }
 
+# Recent ones take no tools in chat completions. A server that asks for the other API gets it, whatever the name.
+_NEEDS_RESPONSES = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
+
 
 @attrs.frozen(kw_only=True)
 class Endpoint:
@@ -40,6 +43,16 @@ class Endpoint:
     url: str
     key_file: str
     key_variables: tuple[str, ...]
+    prefers_responses: bool  # To chat completions.
+
+    @property
+    def is_hosted(self) -> bool:
+        """At the provider's own service."""
+        return self.provider != "ollama" and _provider_at(self.url) == self.provider
+
+    @property
+    def description(self) -> str:
+        return f"The model server at {without_secrets(self.url)}"
 
     def key(self) -> str:
         """Read anew for each call, so that it can be rotated. Raises `InvalidInput`; empty if none is needed."""
@@ -48,7 +61,7 @@ class Endpoint:
         for variable in self.key_variables:
             if value := os.environ.get(variable):
                 return checked_credential(value, variable)
-        if self.provider != "ollama" and _provider_at(self.url) == self.provider:
+        if self.is_hosted:
             raise InvalidInput(f"There is no API key for {self.model}. {self.key_advice}")
         return ""
 
@@ -62,16 +75,25 @@ def find_endpoint(model: str, provider: str | None, base_url: str | None, key_fi
     if not model.strip():
         raise InvalidInput("--model: must not be blank")
     try:
-        url = parse_url(base_url, "http", "https").rstrip("/").removesuffix("/chat/completions") if base_url else ""
+        given = parse_url(base_url, "http", "https").rstrip("/") if base_url else ""
     except InvalidInput as error:
         raise InvalidInput(f"--base-url: {error}") from error
+    url = given.removesuffix("/chat/completions").removesuffix("/responses")
     by_name = next((name for name, each in PROVIDERS.items() if re.match(each.model_names, model.lower())), None)
     chosen = provider or _provider_at(url) or by_name or ("openai" if url else "ollama")
     url = url or PROVIDERS[chosen].url
     # A key that happens to be in the environment must not go to some other host unasked.
     gets_key = provider or _provider_at(url) or is_loopback(urlsplit(url).hostname or "")
     variables = PROVIDERS[chosen].key_variables if gets_key else ()
-    return Endpoint(model=model.strip(), provider=chosen, url=url, key_file=key_file or "", key_variables=variables)
+    is_openais = _provider_at(url) == "openai" or bool(_NEEDS_RESPONSES.match(model.strip().lower()))
+    return Endpoint(
+        model=model.strip(),
+        provider=chosen,
+        url=url,
+        key_file=key_file or "",
+        key_variables=variables,
+        prefers_responses=given.endswith("/responses") if given not in ("", url) else is_openais,
+    )
 
 
 def _provider_at(url: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Tools as the chat API declares them."""
+"""Tools as functions that a model is offered."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -17,7 +17,7 @@ def declarations(tools: Mapping[str, Tool], provider: str) -> list[JsonObject]:
     for name, tool in tools.items():
         schema = gemini_schema(tool.schema) if provider == "gemini" else {"properties": {}, **tool.schema}
         parameters = {"parameters": schema} if "properties" in schema else {}
-        declared.append({"type": "function", "function": {"name": name, "description": tool.description, **parameters}})
+        declared.append({"name": name, "description": tool.description, **parameters})
     return declared
 
 

@@ -1,6 +1,6 @@
 """The messages of one turn, kept within the model's context window. No I/O."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from jaeger_ai_gateway.parsing.json import JsonObject, json_size
 from jaeger_ai_gateway.parsing.text import clipped
@@ -26,12 +26,11 @@ class Transcript:
     def size(self) -> int:
         return json_size(self.messages)
 
-    def add_step(self, reply: JsonObject, results: Sequence[str]) -> None:
-        """Takes a result for each call of the reply, in order."""
+    def add_step(self, reply: JsonObject, results: Mapping[str, str]) -> None:
+        """Takes a result for each call of the reply, by its id."""
         self._old_results += self._new_results
         self._new_results = [
-            {"role": "tool", "tool_call_id": call["id"], "content": text or "(empty)"}
-            for call, text in zip(reply["tool_calls"], results, strict=True)
+            {"role": "tool", "tool_call_id": call_id, "content": text or "(empty)"} for call_id, text in results.items()
         ]
         self.messages += [reply, *self._new_results]
 

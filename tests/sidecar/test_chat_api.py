@@ -1,7 +1,8 @@
 import pytest
 
 from jaeger_ai_gateway.parsing.errors import InvalidInput
-from jaeger_ai_gateway.sidecar.model.reply import MAX_CALLS, MAX_REPLY_LENGTH, Reply
+from jaeger_ai_gateway.sidecar.model.chat_api import ChatReply
+from jaeger_ai_gateway.sidecar.model.reply import MAX_CALLS, MAX_REPLY_LENGTH
 from tests.support.models import SIGNATURE, chunk
 
 
@@ -10,7 +11,7 @@ def fragment(name=None, arguments=None, **fields):
 
 
 def reply_of(chunks):
-    reply = Reply()
+    reply = ChatReply()
     for each in chunks:
         reply.add(each)
     return reply
