@@ -76,14 +76,16 @@ Runs an ACP agent on a WebSocket. It needs one of *--model*, *--exec* and
 	Answers from fixed playbooks, with no model.
 
 *--model* _NAME_
-	Answers with a model behind an OpenAI-compatible chat API.
+	Answers with a model behind a chat completions API or OpenAI's Responses API.
+	If the server does not list the model, the log names those on offer.
 
 *--provider* openai|anthropic|gemini|ollama
 	With *--model*: whose address, key variable and quirks to use. Default: taken
 	from *--base-url*, or else from the model's name.
 
 *--base-url* _URL_
-	With *--model*: the API's address, such as http://localhost:8080/v1.
+	With *--model*: the API's address, such as http://localhost:8080/v1. If it
+	ends in /responses or /chat/completions, that API is tried first.
 
 *--api-key-file* _FILE_
 	With *--model*: the key. Default: the provider's usual variable.
@@ -92,7 +94,8 @@ Runs an ACP agent on a WebSocket. It needs one of *--model*, *--exec* and
 	With *--model*: the most model calls in one turn. Default: 30.
 
 *--context-window* _TOKENS_
-	With *--model*: the model's context window. Default: 128000.
+	With *--model*: the model's context window. Default: what Ollama reports,
+	which this can only lower, or else 128000.
 
 *--exec* _COMMAND_...
 	Serves an agent that speaks ACP on standard input and output, such as
