@@ -233,7 +233,7 @@ Get "https://a/x?token=@@": context deadline exceeded
 ]
 
 # A person may choose any of these as a password. They are tried wherever the name says that it is one.
-CHOSEN_PASSWORDS = ["swordfish", "123456", "P@ss!w0rd", "my-dog.rex", "pässwört", "a,b&c"]
+CHOSEN_PASSWORDS = ["swordfish", "123456", "P@ss!w0rd", "my-dog.rex", "pässwört", "a,b&c", "TOP_SECRET"]
 PASSWORD_PLACES = [
     "password=@@",
     "user=a password=@@ host=db",
@@ -246,6 +246,7 @@ PASSWORD_PLACES = [
     '["curl","-u","bob:@@"]',
     "app --password @@",
     "<password>@@</password>",
+    "UPDATE users SET password = md5('@@')",
 ]
 
 HARMLESS = [
@@ -388,6 +389,8 @@ max_tokens=4096 tokens=120000
 C:\new\token\report.txt
     token = request.headers.get("Authorization")
     password = os.getenv("DB_PASSWORD")
+    password = getenv("DB_PASSWORD")
+pass 'ignore' to skip it
     self.password = get_password(user)
     secret = settings.SECRET_KEY
     if password == other.password:

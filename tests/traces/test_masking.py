@@ -148,7 +148,7 @@ def calls_to_mask(text):
 
 
 @pytest.mark.parametrize(
-    "piece", ["token=", '{"a":', "insert (pwd) values (", "-u a ", "auth: a ", '["\\n', "%253D", "a:pwd>"]
+    "piece", ["token=", '{"key":', "insert (pwd) values (", "-u a ", "auth: a ", '["\\n', "%253D", "a:pwd>"]
 )
 def test_linear(piece):
     """Four times the text takes about four times the work, counted in calls."""

@@ -60,12 +60,18 @@ def secret_arguments(text: str, words: Sequence[Word], names: Names) -> Iterator
             yield from judged(Holds.PASSWORD if program == "curl" else Holds.MAYBE, text, start + user.end(), end)
         elif flag and not _PROSE.fullmatch(word):
             is_password = _PASSWORD_FLAGS.get(program) == flag
-            yield from judged(Holds.PASSWORD if is_password else names.holds[flag.lstrip("-")], text, start, end)
+            yield from judged(Holds.PASSWORD if is_password else _of_flag(flag, names), text, start, end)
         elif program in _JOINED_PASSWORD and word.startswith("-p"):
             yield from judged(Holds.PASSWORD, text, start + 2, end)
         if (command := word.rpartition("/")[2]) in _PROGRAMS and (not flag or program not in _PASSWORD_FLAGS):
             program = command
         flag = word if _FLAG.fullmatch(word) else ""
+
+
+def _of_flag(flag: str, names: Names) -> Holds:
+    """`--token` takes a secret as surely as `?token=` does, but `--key` and `--session` seldom take one."""
+    name = flag.lstrip("-")
+    return names.in_query(name) if names.holds[name] else Holds.NOTHING
 
 
 def _of_redis(text: str, words: Sequence[Word], spelled: list[str], names: Names) -> Iterable[Secret]:

@@ -53,5 +53,6 @@ ENTITIES = Escapes(
 ENTITY_CUE = r"&(?:quot|apos|lt|#3[49]|#x2[27]);"
 
 PERCENTS = Escapes(re.compile(r"%([0-7][0-9a-fA-F])"), lambda escape: chr(int(escape[1], 16)), "%22")
-# One parameter of a URL or a form, if it hides punctuation.
-PERCENT_CUE = r"""[^\s&"']*%(?i:2[0256f]|3[adf]|40|5[bdf])[^\s&"']*"""
+PERCENT_CUE = r"%(?i:2[0256f]|3[adf]|40|5[bdf])"  # Those that hide punctuation.
+# Each parameter is decoded alone, since an `&` that comes out of one must not end it.
+PERCENT_WORD = rf"""[^\s&"']*{PERCENT_CUE}[^\s&"']*"""

@@ -16,6 +16,7 @@ from jaeger_ai_gateway.traces.masking.escapes import (
     ENTITIES,
     ENTITY_CUE,
     PERCENT_CUE,
+    PERCENT_WORD,
     PERCENTS,
     Escapes,
 )
@@ -40,6 +41,7 @@ class Finder:
         self._which_cues = pattern_set(cues)
         self._literal = compile_for_bytes(LITERAL_CUE, has_groups=True)
         self._escapes = [compile_for_bytes(cue) for cue in _ESCAPE_CUES]
+        self._percent_word = compile_for_bytes(PERCENT_WORD)
         # In a literal, a name counts wherever it stands, and a flag is a string of its own.
         any_cue = "|".join(f"(?:{cue})" for cue in (*cues, *_ESCAPE_CUES, r"""["']-[A-Za-z-]"""))
         self._cue_in_literal = compile_for_bytes(f"{any_cue}|{names.stems}")
@@ -100,7 +102,7 @@ class Finder:
             elif has_entity(start, end):
                 yield from self._find_under(ENTITIES, layer, text, start, end)
             elif has_percent(start, end):
-                for word in self._escapes[-1].finditer(data, start, end):
+                for word in self._percent_word.finditer(data, start, end):
                     yield from self._find_under(PERCENTS, layer, text, *word.span())
 
     def _find_under(self, escapes: Escapes, layer: int, text: str, start: int, end: int) -> list[Secret]:

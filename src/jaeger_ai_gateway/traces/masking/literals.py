@@ -39,7 +39,7 @@ class Node:
 
 
 def parse_literal(text: str, start: int) -> Node:
-    """`start` is at an opening bracket. The result ends after the last whole value."""
+    """`start` is at an opening bracket. A key whose value is not well formed is left out of the result."""
     root = Node(start, start + 1, items=[])
     stack, key = [root], None
     position = end = start + 1
@@ -57,7 +57,7 @@ def parse_literal(text: str, start: int) -> Node:
         if token["key"]:
             if key:
                 break
-            key = node
+            key, end = node, token.start()
             continue
         siblings, key = stack[-1].items, None
         assert siblings is not None

@@ -68,8 +68,8 @@ _FORMS = _words(
     "plain plaintext raw salt sha str string text value values"
 )
 # Ordinary words elsewhere, but credentials in a URL or a header.
-_IN_REQUESTS = _words("sig signature hmac")
-_WHOLE_IN_REQUESTS = _words("code key sid session sessionid ticket")
+_KEYS_IN_REQUESTS = _words("authorization hmac sig signature token")
+_MAYBE_IN_REQUESTS = _words("code key sid session sessionid ticket")  # Only as the whole name.
 _REQUEST_PART = re.compile(r"(?:headers?|(?:request|response)\.metadata|url\.query)\.[^.]*$|(?:^|\.)x-[^.]*$")
 # Whatever lies in one of these may be a secret, unless it only describes one.
 _COLLECTIONS = _words("cookie cookies credentials passwords secrets")
@@ -104,9 +104,12 @@ class Names:
             return Holds.NOTHING
         parent, _, own = name.rpartition(".")
         in_request = bool(_REQUEST_PART.search(name.lower()))
-        holds = _by_ending(words[-2] if len(words) > 1 else "", words[-1], in_request or own.isupper())
-        if in_request and (holds or words[-1] in _IN_REQUESTS or _letters(own) in _WHOLE_IN_REQUESTS):
-            return max(holds, Holds.KEY if words[-1] == "authorization" else Holds.MAYBE)
+        before = words[-2] if len(words) > 1 else ""
+        holds = _by_ending(before, words[-1], in_request or own.isupper())
+        if in_request and not holds and _letters(own) in _MAYBE_IN_REQUESTS:
+            return Holds.MAYBE
+        if in_request and words[-1] in _KEYS_IN_REQUESTS and before not in _OTHER_KINDS:
+            return Holds.KEY
         if not holds and _letters(parent.rpartition(".")[2]) in _COLLECTIONS and words[-1] not in _DESCRIPTIONS:
             return Holds.MAYBE
         return holds
@@ -117,7 +120,7 @@ def _by_ending(before: str, last: str, is_setting: bool) -> Holds:
     if compound := _KIND_AND_NOUN.fullmatch(last):
         kind, noun, is_plural = compound[1] or before, compound[2], compound[3]
         if kind in _SECRET_KINDS:
-            return Holds.MAYBE if is_plural else Holds.KEY
+            return Holds.KEY
         if kind in _OTHER_KINDS or is_plural:
             return Holds.NOTHING
         if noun == "token":

@@ -60,7 +60,7 @@ def _read_private_key(text: str, start: int, end: int, _names: Names) -> Reading
 _SHAPES: dict[str, Callable[[str], bool]] = {
     r"eyJ[\w-]{6,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?": bool,  # A JWT, signed or encrypted.
     r"\$(?:2[aby]\$\d\d|argon2\w+|scrypt|pbkdf2[\w-]*)\$[\w./+$,=]{20,}": bool,  # A password's hash.
-    rf"\b(?:{'|'.join(_PREFIXED)})": looks_generated,
+    rf"\b(?:{'|'.join(_PREFIXED)})": lambda key: not key.islower() or looks_generated(key),
     r"\b[sr]k-[\w-]{20,}": _is_no_service,
     rf"(?:{'|'.join(_WEBHOOK_PATHS)})([\w-]+|{re.escape(MASK)})": partial(is_secret, Holds.KEY),
     # Before the host. People leave `@` and `/` in a password unescaped, but digits and a slash are a port and a path.

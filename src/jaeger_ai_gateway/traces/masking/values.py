@@ -27,7 +27,7 @@ _PATH = r"[.~]?(?:/[a-z_.][a-z0-9_.-]*)+/?"
 _NEVER_SECRET = re.compile(rf"{PLACEHOLDER}|{_STATE}|DEFAULT|\d{{0,2}}|\[\]|(?=/(?:app|tmp|root)$|.*/.*/){_PATH}")
 # A status code, a port, a count or a measurement.
 _NUMBER = re.compile(r"-?\d{1,5}(?:\.\d+(?:e-?\d+)?)?(?:[nµum]?s|[mhd%])?|[1-5]\d\d(?: [A-Z][A-Za-z]+)+")
-_CREDENTIALS = re.compile(rf"(?:\[\")?{SCHEME}(?!{_STATE}\b)")
+_CREDENTIALS = re.compile(rf"[\[\"]*{SCHEME}(?!{_STATE}\b)")
 
 _SEPARATORS = re.compile(r"[\s_.,:;/+=?'\"()\[\]{}<>-]+")
 _PLAIN_PIECE = re.compile(
