@@ -40,6 +40,11 @@ Runs the gateway. Flags override the file, also after a reload.
 *--agent-url* _URL_
 	The agent. Default: ws://localhost:16688. An empty value turns chat off.
 
+*--sidecar-secret-file* _FILE_
+	The secret of the sidecar's *--secret-file*. It is sent as a bearer token if
+	the agent is on loopback and *ai.agent_headers* is not set. A reload reads it
+	again.
+
 *--stdio*
 	Serves the tools on standard input and output, to an IDE that launches the
 	gateway. There is then no port, chat, authentication or reload.
@@ -65,20 +70,22 @@ Runs an ACP agent on a WebSocket. It needs one of *--model*, *--exec* and
 
 *--secret-file* _FILE_
 	Requires this secret as a bearer token, which the gateway sends through
-	*ai.agent_headers*. Off loopback it is needed.
+	*ai.agent_headers* or *--sidecar-secret-file*. Off loopback it is needed.
 
 *--offline*
 	Answers from fixed playbooks, with no model.
 
 *--model* _NAME_
-	Answers with a model behind an OpenAI-compatible chat API.
+	Answers with a model behind a chat completions API or OpenAI's Responses API.
+	If the server does not list the model, the log names those on offer.
 
 *--provider* openai|anthropic|gemini|ollama
 	With *--model*: whose address, key variable and quirks to use. Default: taken
 	from *--base-url*, or else from the model's name.
 
 *--base-url* _URL_
-	With *--model*: the API's address, such as http://localhost:8080/v1.
+	With *--model*: the API's address, such as http://localhost:8080/v1. If it
+	ends in /responses or /chat/completions, that API is tried first.
 
 *--api-key-file* _FILE_
 	With *--model*: the key. Default: the provider's usual variable.
@@ -87,7 +94,8 @@ Runs an ACP agent on a WebSocket. It needs one of *--model*, *--exec* and
 	With *--model*: the most model calls in one turn. Default: 30.
 
 *--context-window* _TOKENS_
-	With *--model*: the model's context window. Default: 128000.
+	With *--model*: the model's context window. Default: what Ollama reports,
+	which this can only lower, or else 128000.
 
 *--exec* _COMMAND_...
 	Serves an agent that speaks ACP on standard input and output, such as
@@ -95,7 +103,8 @@ Runs an ACP agent on a WebSocket. It needs one of *--model*, *--exec* and
 
 *--preset* claude|gemini|none
 	Before *--exec*: whose settings turn off the shell and file tools. Default:
-	taken from the command's name.
+	taken from the command's name. An unknown command is refused unless *none* is
+	given, which leaves those tools on.
 
 *--max-processes* _N_
 	Before *--exec*: the most agents that run at once. Default: 4.
@@ -177,6 +186,9 @@ _/etc/jaeger-ai-gateway/jaeger-ai-gateway.yaml_
 
 _/etc/jaeger-ai-gateway/secrets/_
 	For tokens, keys and certificates. Only root and the service can read it.
+
+_/etc/jaeger-ai-gateway/secrets/sidecar.secret_
+	The secret that the two services share. The package makes it.
 
 _/etc/jaeger-ai-gateway/gateway.env_
 	Optional environment variables of jaeger-ai-gateway.service.

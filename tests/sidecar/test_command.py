@@ -25,6 +25,7 @@ from tests.support.sidecars import sidecar_process
         ("--model m --base-url localhost:1", "--base-url: must be a URL", exit_codes.BAD_CONFIG),
         ("--exec", "needs a command", exit_codes.BAD_CONFIG),
         ("--exec no-such-agent --acp", "there is no program 'no-such-agent'", exit_codes.BAD_CONFIG),
+        ("--exec true", "or --preset none if you have confined it", exit_codes.BAD_CONFIG),
         ("--exec claude", "use claude-agent-acp", exit_codes.BAD_CONFIG),
     ],
 )
@@ -47,6 +48,14 @@ async def test_secret_file(tmp_path, traces):
             ) as gateway:
                 assert said in text_of(await gateway.chat(question("Which services are there?")))
         assert "open-sesame" not in sidecar.output()
+
+
+async def test_checks_the_model():
+    """At start, the log names the models on offer in place of a retired one."""
+    async with chat_model([], offers=["gpt-new"]) as model:
+        with sidecar_process("--model", "gpt-old", "--base-url", f"{model.url}/v1") as sidecar:
+            await trio.to_thread.run_sync(wait_until, lambda: "not on offer" in sidecar.output(), "the check")
+            assert "It offers: gpt-new." in sidecar.output()
 
 
 async def test_one_trace(jaeger, traces):
