@@ -1,8 +1,12 @@
+import re
+
 import pytest
 from starlette.responses import JSONResponse
 
+from jaeger_ai_gateway.access.caller import Caller
+from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.wire.mcp_client import HttpRefusal
-from tests.support.gateway import chatting, running_gateway, text_of
+from tests.support.gateway import chatting, config_of, running_gateway, text_of
 from tests.support.issuer import running_issuer
 from tests.support.jaeger import TENANCY, TENANTS_TRACE, run_tenant_jaeger
 from tests.support.servers import answering, serving
@@ -37,7 +41,10 @@ async def test_bound_identities(settings):
     """An identity acts only in its own tenants, and need not name its only one."""
     async with running_issuer() as issuer:
         auth = {
-            "tokens": [{"name": "ann", "token": "ann", "tenants": ["acme"]}],
+            "tokens": [
+                {"name": "ann", "token": "ann", "tenants": ["acme"]},
+                {"name": "root", "token": "root", "tenants": ["*"]},
+            ],
             "jwt": {**issuer.config, "tenants_claim": "orgs"},
         }
         async with running_gateway(
@@ -50,8 +57,46 @@ async def test_bound_identities(settings):
                 (issuer.token(orgs=["zeta", "acme"]), {"x-tenant": "zeta"}, {"zeta-web"}),
                 (issuer.token(orgs="zeta"), {"x-tenant": "acme"}, 403),
                 (issuer.token(), {"x-tenant": "acme"}, 403),
+                (issuer.token(orgs=[]), {}, 403),
+                (issuer.token(orgs=["*"]), {"x-tenant": "acme"}, {"acme-web"}),
+                ("root", {"x-tenant": "zeta"}, {"zeta-web"}),
+                ("root", {"x-tenant": "other"}, 403),
+                ("root", {}, 403),
             ]:
                 assert await visible(gateway.mcp({"authorization": f"Bearer {token}", **headers})) == expected
+
+
+@pytest.mark.parametrize("tenants", [{}, {"tenants": []}])
+@pytest.mark.parametrize(
+    ("key", "auth"),
+    [
+        ("auth.tokens[0]", lambda more: {"tokens": [{"name": "ann", "token": "ann", **more}]}),
+        ("auth.proxy", lambda more: {"proxy": {"header": "x-user", "addresses": ["127.0.0.1"], **more}}),
+        ("auth.jwt", lambda more: {"jwt": {"issuer": "i", "audience": "a", "jwks_url": "http://127.0.0.1/", **more}}),
+    ],
+)
+def test_unbound_entry(key, auth, tenants):
+    """With tenancy on, an entry that names no tenant is refused, with what to write."""
+    with pytest.raises(InvalidInput, match=rf"{re.escape(key)}: no tenant .* `tenants: \[\"\*\"\]`"):
+        config_of(auth=auth(tenants), multi_tenancy=TENANCY)
+    assert config_of(auth=auth({"tenants": ["*"]}), multi_tenancy=TENANCY).required_auth
+
+
+async def test_metrics_need_no_tenant(settings):
+    """A token that is only for metrics names no tenant, and gets into none."""
+    auth = {"tokens": [{"name": "scraper", "token": "scraper", "scopes": ["metrics"]}]}
+    headers = {"authorization": "Bearer scraper", "x-tenant": "acme"}
+    async with running_gateway(auth=auth, **settings) as gateway:
+        assert (await gateway.http.get(f"{gateway.url}/metrics", headers=headers)).status_code == 200
+        with pytest.raises(HttpRefusal, match="bound to no tenant"):
+            await gateway.mcp(headers).list_tools()
+
+
+def test_bare_caller():
+    """A caller that was given nothing may do nothing, and no scope stands for all."""
+    assert not Caller().may(["telemetry"])
+    assert not Caller().may_act_in("acme")
+    assert not Caller(scopes=frozenset("*")).may(["telemetry"])
 
 
 async def test_in_a_turn(settings):

@@ -5,6 +5,7 @@ import jwt
 import pytest
 from starlette.responses import RedirectResponse, Response
 
+from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.wire.mcp_client import result_text
 from tests.support.external import PLAIN, external_server
 from tests.support.gateway import calls_of, chatting, config_of, question, running_gateway, text_of
@@ -292,3 +293,17 @@ async def test_pass_through():
         "url": url,
         "headers": [{"name": "x-key", "value": "k"}],
     }
+
+
+async def test_pass_through_with_nothing_allowed():
+    """An empty allowlist is refused, and a server is not announced for a caller who may use none of its tools."""
+    server = {"url": f"http://127.0.0.1:{free_port()}/mcp", "mode": "pass_through"}
+    with pytest.raises(InvalidInput, match=r"external_servers.wiki: no tool is allowed.*`tools: "):
+        config_of(external_servers={"wiki": {**server, "tools": {}}})
+    settings = {
+        "external_servers": {"wiki": {**server, "tools": {"write": {"scopes": ["operate"]}}}},
+        "auth": {"tokens": [{"name": "ann", "token": "ann"}]},
+    }
+    async with chatting(lambda session: session.say("Hello"), **settings) as (gateway, agent):
+        await gateway.chat(headers={"authorization": "Bearer ann"})
+    assert [each["name"] for each in agent.sessions[0].servers] == ["jaeger"]

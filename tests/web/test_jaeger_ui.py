@@ -16,8 +16,8 @@ from tests.support.spans import otlp, span, write_traces
 AUTH = {
     "tokens": [
         {"name": "ann", "token": "ann-secret", "scopes": ["jaeger_ui", "chat"], "tenants": ["acme"]},
-        {"name": "viewer", "token": "viewer-secret", "scopes": ["jaeger_ui"]},
-        {"name": "bob", "token": "bob-secret"},
+        {"name": "viewer", "token": "viewer-secret", "scopes": ["jaeger_ui"], "tenants": ["*"]},
+        {"name": "bob", "token": "bob-secret", "tenants": ["*"]},
     ]
 }
 ANN, VIEWER, BOB = ({"authorization": f"Bearer {name}-secret"} for name in ("ann", "viewer", "bob"))

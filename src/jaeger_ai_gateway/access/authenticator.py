@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from starlette.datastructures import Headers
 
-from jaeger_ai_gateway.access.caller import Caller
+from jaeger_ai_gateway.access.caller import UNRESTRICTED, Caller
 from jaeger_ai_gateway.access.errors import NotAuthenticated
 from jaeger_ai_gateway.config.auth import JwtAuth, ProxyAuth
 from jaeger_ai_gateway.config.schema import Config
@@ -29,11 +29,9 @@ class Authenticator:
         """Raises `NotAuthenticated` or `IssuerUnavailable`. The caller has no tenant yet."""
         auth = self._auth
         if auth is None:
-            return Caller()
+            return UNRESTRICTED
         if entry := self._tokens.get(_digest(token)):
-            return Caller(
-                name=entry.name, method="token", scopes=frozenset(entry.scopes), tenants=entry.tenants or None
-            )
+            return Caller(name=entry.name, method="token", scopes=frozenset(entry.scopes), tenants=entry.tenants)
         # Before a JWT: single sign-on proxies pass on tokens that are meant for themselves or for Jaeger.
         if auth.proxy and (caller := _behind_proxy(auth.proxy, headers, peer_host)):
             return caller
@@ -53,7 +51,7 @@ def _behind_proxy(proxy: ProxyAuth, headers: Headers, peer_host: str) -> Caller 
     peer = getattr(peer, "ipv4_mapped", None) or peer
     if len(names) != 1 or not 0 < len(names[0]) <= _MAX_NAME_LENGTH or not any(peer in net for net in proxy.addresses):
         return None
-    return Caller(name=names[0], method="proxy", scopes=frozenset(proxy.scopes), tenants=proxy.tenants or None)
+    return Caller(name=names[0], method="proxy", scopes=frozenset(proxy.scopes), tenants=proxy.tenants)
 
 
 def _from_claims(config: JwtAuth, claims: Mapping[str, object]) -> Caller:
@@ -61,7 +59,7 @@ def _from_claims(config: JwtAuth, claims: Mapping[str, object]) -> Caller:
         name=str(claims["sub"]),
         method="jwt",
         scopes=frozenset(_words(claims.get(config.scopes_claim))),
-        tenants=_words(claims.get(config.tenants_claim)) if config.tenants_claim else None,
+        tenants=_words(claims.get(config.tenants_claim)) if config.tenants_claim else config.tenants,
     )
 
 

@@ -10,14 +10,19 @@ INSPECT = "inspect"
 JAEGER_UI = "jaeger_ui"
 METRICS = "metrics"
 
+EVERY_TENANT = "*"
+
 
 @attrs.frozen(kw_only=True)
 class Caller:
+    """It may do only what it is given: one that is made with no arguments may do nothing."""
+
     name: str = "anonymous"
     method: str = "none"  # How the name was proved: token, jwt or proxy. Equal names of two methods are two callers.
     scopes: frozenset[str] = frozenset()
-    tenants: tuple[str, ...] | None = None  # Those that the identity is bound to; None for any.
-    tenant: str = ""
+    has_every_scope: bool = False  # Not a word among the scopes, so that no claim of a JWT can spell it.
+    tenants: tuple[str, ...] = ()  # Those that it may act in.
+    tenant: str = ""  # The one that it acts in.
     # What Jaeger gets with each query for this caller: the tenant, a propagated token, forwarded headers.
     jaeger_headers: Mapping[str, str] = attrs.field(factory=dict, repr=False)
 
@@ -30,5 +35,11 @@ class Caller:
         return self.method, self.name
 
     def may(self, scopes: Iterable[str]) -> bool:
-        """With no `auth` there is only the anonymous caller, who may do everything."""
-        return not self.is_authenticated or self.scopes.issuperset(scopes)
+        return self.has_every_scope or self.scopes.issuperset(scopes)
+
+    def may_act_in(self, tenant: str) -> bool:
+        return tenant in self.tenants or EVERY_TENANT in self.tenants
+
+
+# Whoever calls a gateway that has no `auth`.
+UNRESTRICTED = Caller(has_every_scope=True, tenants=(EVERY_TENANT,))

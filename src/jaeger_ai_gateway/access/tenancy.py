@@ -3,7 +3,7 @@
 import attrs
 from starlette.datastructures import Headers
 
-from jaeger_ai_gateway.access.caller import Caller
+from jaeger_ai_gateway.access.caller import EVERY_TENANT, Caller
 from jaeger_ai_gateway.access.errors import Forbidden, NotAuthenticated
 from jaeger_ai_gateway.config.schema import Config, MultiTenancy
 from jaeger_ai_gateway.parsing.errors import InvalidInput
@@ -11,7 +11,7 @@ from jaeger_ai_gateway.parsing.text import quoted
 
 
 def with_tenancy(caller: Caller, config: Config, token: str, headers: Headers) -> Caller:
-    """Raises `NotAuthenticated`, as Jaeger does, for a missing or unknown tenant, and `Forbidden` for another's."""
+    """Raises `Forbidden` or, to an anonymous caller, `NotAuthenticated`, as Jaeger does."""
     outbound = {
         rule.http_outbound_name or rule.http_name: value
         for rule in config.header_forwarding
@@ -30,12 +30,16 @@ def with_tenancy(caller: Caller, config: Config, token: str, headers: Headers) -
 
 
 def _tenant(caller: Caller, tenancy: MultiTenancy, headers: Headers) -> str:
+    # A 401 would send a caller who is known to sign in again, which cannot help.
+    refusal = Forbidden if caller.is_authenticated else NotAuthenticated
+    if not caller.tenants:
+        raise refusal("the caller is bound to no tenant")
     # A page load carries no header of its own, so an identity with one tenant need not name it.
-    named = headers.getlist(tenancy.header) or caller.tenants or ()
+    named = headers.getlist(tenancy.header) or (() if EVERY_TENANT in caller.tenants else caller.tenants)
     if len(named) != 1 or not named[0]:
-        raise NotAuthenticated(f"name one tenant in the header {tenancy.header}")
-    if caller.tenants is not None and named[0] not in caller.tenants:
-        raise Forbidden(f"the caller may not act in the tenant {quoted(named[0])}")
+        raise refusal(f"name one tenant in the header {tenancy.header}")
+    if not caller.may_act_in(named[0]):
+        raise refusal(f"the caller may not act in the tenant {quoted(named[0])}")
     if tenancy.tenants and named[0] not in tenancy.tenants:
-        raise NotAuthenticated(f"the tenant {quoted(named[0])} is unknown")
+        raise refusal(f"the tenant {quoted(named[0])} is unknown")
     return named[0]

@@ -75,7 +75,9 @@ class RemoteGateway:
             yield
         except HttpRefusal as refusal:
             hint = "; give a valid token with --token-file" if refusal.status == 401 else ""
-            hint = "; give the tenant with --header" if hint and "tenant" in str(refusal) else hint
+            hint = (
+                "; give the tenant with --header" if refusal.status in (401, 403) and "tenant" in str(refusal) else hint
+            )
             raise CommandError(f"{where} answered {refusal}{hint}", _exit_code_of(refusal.status)) from None
         except RpcError as error:
             raise CommandError(f"{where} answered: {error}") from None

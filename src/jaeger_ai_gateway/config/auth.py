@@ -52,7 +52,12 @@ class JwtAuth:
     jwks_url: HttpUrl
     scopes_claim: str = "scope"
     tenants_claim: str = ""
+    tenants: tuple[str, ...] = ()
     tls: ClientTls = ClientTls()
+
+    def __attrs_post_init__(self) -> None:
+        if self.tenants and self.tenants_claim:
+            raise InvalidInput("tenants and tenants_claim exclude each other")
 
 
 @attrs.frozen(kw_only=True)
@@ -74,6 +79,20 @@ class Auth:
             raise InvalidInput("needs tokens, jwt or proxy; write `auth: none` to let everybody in")
         if len({entry.token for entry in self.tokens}) < len(self.tokens):
             raise InvalidInput("two entries of tokens have the same token")
+
+    def check_tenants(self) -> None:
+        """With tenancy on, an entry that names no tenant could read no trace. Its author cannot have meant that."""
+        entries: dict[str, StaticToken | ProxyAuth | None] = {
+            **{f"auth.tokens[{index}]": entry for index, entry in enumerate(self.tokens)},
+            "auth.proxy": self.proxy,
+        }
+        unbound = [key for key, each in entries.items() if each and not each.tenants and set(each.scopes) - {"metrics"}]
+        remedy = 'write `tenants: [NAME]`, or `tenants: ["*"]` for every tenant'
+        if self.jwt and not (self.jwt.tenants or self.jwt.tenants_claim):
+            unbound.append("auth.jwt")
+            remedy += "; auth.jwt may have `tenants_claim: CLAIM` instead"
+        if unbound:
+            raise InvalidInput(f"{', '.join(unbound)}: no tenant is named, and multi_tenancy is on; {remedy}")
 
 
 AuthOrNone = Annotated[

@@ -63,3 +63,5 @@ class ExternalServer:
             raise InvalidInput("jwt and an authorization header exclude each other")
         if self.mode == "pass_through" and (self.jwt or any(tool.approval for tool in self.tools.values())):
             raise InvalidInput("jwt and approval need mode: proxy; the gateway sees no call to a pass_through server")
+        if self.mode == "pass_through" and not self.tools:
+            raise InvalidInput("no tool is allowed; list those that the agent may use, as `tools: {NAME: {}}`")

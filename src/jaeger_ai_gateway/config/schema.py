@@ -134,6 +134,8 @@ class Config:
             raise InvalidInput("jaeger.url: must not be empty unless traces are given")
         if self.traces and self.multi_tenancy.enabled:
             raise InvalidInput("multi_tenancy: trace files have no tenants, so every tenant would see all of them")
+        if self.required_auth and self.multi_tenancy.enabled:
+            self.required_auth.check_tenants()
         allowed = sum(len(server.tools) for server in self.external_servers.values() if server.mode == "proxy")
         if allowed > self.limits.external_tools_per_turn:
             raise InvalidInput(

@@ -1,9 +1,10 @@
 """The shared tools on standard input and output, for an IDE that launches the gateway itself."""
 
+import attrs
 import trio
 from mcp.server.stdio import stdio_server
 
-from jaeger_ai_gateway.access.caller import Caller
+from jaeger_ai_gateway.access.caller import UNRESTRICTED, Caller
 from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.daemon.generations import build_generation
 from jaeger_ai_gateway.daemon.probes import Probes
@@ -33,7 +34,7 @@ async def serve_stdio(config: Config) -> None:
 def _local_caller(config: Config) -> Caller:
     tenancy = config.multi_tenancy
     if not tenancy.enabled:
-        return Caller()
+        return UNRESTRICTED
     if len(tenancy.tenants) != 1:
         raise InvalidInput("multi_tenancy.tenants: must list exactly one tenant for --stdio, which has no headers")
-    return Caller(tenant=tenancy.tenants[0], jaeger_headers={tenancy.header: tenancy.tenants[0]})
+    return attrs.evolve(UNRESTRICTED, tenant=tenancy.tenants[0], jaeger_headers={tenancy.header: tenancy.tenants[0]})

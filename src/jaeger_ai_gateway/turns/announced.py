@@ -10,17 +10,13 @@ _OWN_PREFIX = re.compile(rf"(?:mcp_{{1,2}})?{OWN_SERVER_NAME}(?:__|_|: |/|\.)")
 
 
 class AnnouncedTools:
-    def __init__(self, tools_by_server: Mapping[str, Collection[str] | None]) -> None:
-        """None stands for any tool of that server."""
+    def __init__(self, tools_by_server: Mapping[str, Collection[str]]) -> None:
         self._tools_by_server = tools_by_server
 
     def permits(self, call: JsonObject) -> bool:
         """Only on fields that the agent's program fills in: a title or an input can hold text that the model chose."""
         server, tool = _structured_identity(call)
-        if server not in self._tools_by_server:
-            return False
-        tools = self._tools_by_server[server]
-        return tools is None or any(tool in (name, _as_agents_spell(name)) for name in tools)
+        return any(tool in (name, _as_agents_spell(name)) for name in self._tools_by_server.get(server, ()))
 
     def own_tool(self, call: JsonObject) -> str | None:
         """The gateway's tool that this reports, if any. Titles count here, as it only avoids showing a call twice."""

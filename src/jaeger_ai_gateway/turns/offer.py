@@ -28,7 +28,7 @@ class Offer(NamedTuple):
 
 def make_offer(route: Route, mcp_route_id: str, secret: str, base: BaseUrl, *, agent_takes_http: bool) -> Offer:
     servers: list[JsonObject] = []
-    tools: dict[str, Collection[str] | None] = {}
+    tools: dict[str, Collection[str]] = {}
     context, permitted = route.context, route.permitted_tools()
     if agent_takes_http and base.url:
         headers = {"Authorization": f"Bearer {secret}"} if secret else {}
@@ -36,12 +36,10 @@ def make_offer(route: Route, mcp_route_id: str, secret: str, base: BaseUrl, *, a
         tools[OWN_SERVER_NAME] = [tool.name for tool in permitted]
     for name, server in context.config.external_servers.items():
         if agent_takes_http and server.mode == "pass_through" and context.caller.may(server.scopes or [TELEMETRY]):
-            servers.append(_http_server(name, server.url, server.headers))
-            tools[name] = (
-                [tool for tool, rule in server.tools.items() if context.caller.may(rule.scopes)]
-                if server.tools
-                else None
-            )
+            # An agent need not ask before a call, so it does not hear of a server of which it may use nothing.
+            if allowed := [tool for tool, rule in server.tools.items() if context.caller.may(rule.scopes)]:
+                servers.append(_http_server(name, server.url, server.headers))
+                tools[name] = allowed
 
     if not agent_takes_http:
         reason = "it does not take MCP servers over HTTP (mcpCapabilities.http)"

@@ -35,7 +35,7 @@ async def _readiness(exchange: Exchange) -> Response:
                 "name": caller.name,
                 "method": caller.method,
                 **({"scopes": sorted(caller.scopes)} if caller.is_authenticated else {}),
-                **({"tenants": caller.tenants} if caller.tenants is not None else {}),
+                **({"tenants": caller.tenants} if config.multi_tenancy.enabled else {}),
             },
             **({"tenant_header": config.multi_tenancy.header} if config.multi_tenancy.enabled else {}),
         }
