@@ -72,18 +72,6 @@ async def test_proxy_header():
             assert await caller_of(gateway, {}, proxy) == 401
 
 
-async def test_challenge():
-    """A 401 leads an MCP client to the metadata, which names this resource and its issuer."""
-    async with running_issuer() as issuer, running_gateway(auth={"jwt": issuer.config}, base_path="/base") as gateway:
-        challenge = (await gateway.http.post(f"{gateway.url}/api/ai/mcp/")).headers["www-authenticate"]
-        announced = challenge.removeprefix('Bearer resource_metadata="').removesuffix('"')
-        by_convention = gateway.url.replace("/base", "/.well-known/oauth-protected-resource/base/api/ai/mcp")
-        for url in (announced, by_convention):
-            metadata = (await gateway.http.get(url)).json()
-            assert metadata["resource"] == f"{gateway.url}/api/ai/mcp"
-            assert metadata["authorization_servers"] == ["https://issuer.example"]
-
-
 async def test_cookie():
     """A token can be traded for a cookie that scripts cannot read, and that other origins cannot use."""
     async with running_gateway(auth=TOKENS) as gateway:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from jaeger_ai_gateway.wire.mcp_client import HttpRefusal
 from tests.support.agent import scripted_agent
 from tests.support.daemon import running_daemon, stored_spans
 from tests.support.external import PLAIN, external_server
@@ -28,7 +29,7 @@ ROUTES = [
     ("POST", "/api/ai/mcp/no-such-turn/", LIST, CALLERS, 404),
     ("POST", "/api/ai/sign-in", None, KNOWN, 200),
     ("POST", "/api/ai/sign-out", None, KNOWN, 204),
-    ("POST", "/api/ai/mcp/", LIST, KNOWN, 200),
+    ("POST", "/api/ai/mcp/", LIST, ["telemetry", "all"], 200),
     ("GET", "/metrics", None, ["metrics", "all"], 200),
     ("POST", "/api/ai/chat", question("[]"), ["chat", "all"], 200),
     ("POST", "/api/ai/tool-result", {"runId": "r", "toolCallId": "c"}, ["chat", "all"], 404),
@@ -54,8 +55,14 @@ PERMITTED = {
 async def reach(client):
     """Which of the tools a client sees listed, and the outcome of calling each."""
     listed = {tool["name"] for tool in await client.list_tools()}
-    results = [(await client.call_tool(name, {}))["structuredContent"] for name in TOOLS]
-    return [name for name in TOOLS if name in listed], [result.get("error_type", "ok") for result in results]
+    return [name for name in TOOLS if name in listed], [await outcome(client, name) for name in TOOLS]
+
+
+async def outcome(client, name):
+    try:
+        return (await client.call_tool(name, {}))["structuredContent"].get("error_type", "ok")
+    except HttpRefusal as refusal:
+        return refusal.status
 
 
 async def reports_reach(session):
@@ -116,7 +123,12 @@ async def test_tools(jaeger, method):
                 ["ok" if name in permitted else "denied" for name in TOOLS],
             )
             runbooks.calls.clear()
-            assert await reach(gateway.mcp(headers)) == (permitted[:-1], [*outcomes[:-1], "not_found"])
+            if scopes:
+                # A JWT's caller is told over HTTP, since it can ask its issuer for more.
+                shared = [403 if (each, method) == ("denied", "jwt") else each for each in outcomes[:-1]]
+                assert await reach(gateway.mcp(headers)) == (permitted[:-1], [*shared, "not_found"])
+            else:
+                assert [await outcome(gateway.mcp(headers), name) for name in TOOLS] == [403] * len(TOOLS)
             events = await gateway.chat(question(tools=[{"name": "show"}]), headers)
             assert json.loads(text_of(events).rpartition("\n")[2]) == [permitted, outcomes]
             assert [f"runbooks__{name}" for name, _ in runbooks.calls] == [

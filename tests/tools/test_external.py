@@ -12,7 +12,7 @@ from tests.support.gateway import calls_of, chatting, config_of, question, runni
 from tests.support.programs import free_port
 
 in_every_era = pytest.mark.parametrize("era", ["2026", "stateful", "stateless"])
-AUTH = {"tokens": [{"name": name, "token": f"{name}-token"} for name in ("ann", "bob")]}
+AUTH = {"tokens": [{"name": name, "token": f"{name}-token", "tenants": ["*"]} for name in ("ann", "bob")]}
 SEARCH = {"search": {"description": "Search the runbooks."}}
 
 

@@ -2,13 +2,14 @@
 
 import hashlib
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from starlette.datastructures import Headers
 
 from jaeger_ai_gateway.access.caller import UNRESTRICTED, Caller
+from jaeger_ai_gateway.access.claims import caller_from_claims
 from jaeger_ai_gateway.access.errors import NotAuthenticated
-from jaeger_ai_gateway.config.auth import JwtAuth, ProxyAuth
+from jaeger_ai_gateway.config.auth import ProxyAuth
 from jaeger_ai_gateway.config.schema import Config
 
 _MAX_NAME_LENGTH = 256
@@ -25,8 +26,11 @@ class Authenticator:
 
             self._verifier = JwtVerifier(auth.jwt)
 
-    async def identify(self, token: str, headers: Headers, peer_host: str) -> Caller:
-        """Raises `NotAuthenticated` or `IssuerUnavailable`. The caller has no tenant yet."""
+    async def identify(self, token: str, headers: Headers, peer_host: str, own_urls: Sequence[str]) -> Caller:
+        """Raises `NotAuthenticated` or `IssuerUnavailable`. The caller has no tenant yet.
+
+        A JWT may have one of `own_urls` as its audience, in place of a configured one.
+        """
         auth = self._auth
         if auth is None:
             return UNRESTRICTED
@@ -36,7 +40,7 @@ class Authenticator:
         if auth.proxy and (caller := _behind_proxy(auth.proxy, headers, peer_host)):
             return caller
         if token.count(".") == 2 and auth.jwt and self._verifier:
-            return _from_claims(auth.jwt, await self._verifier.claims(token))
+            return caller_from_claims(auth.jwt, await self._verifier.claims(token, [*auth.jwt.audience, *own_urls]))
         raise NotAuthenticated("the token is not valid" if token else "a bearer token is required")
 
 
@@ -52,18 +56,3 @@ def _behind_proxy(proxy: ProxyAuth, headers: Headers, peer_host: str) -> Caller 
     if len(names) != 1 or not 0 < len(names[0]) <= _MAX_NAME_LENGTH or not any(peer in net for net in proxy.addresses):
         return None
     return Caller(name=names[0], method="proxy", scopes=frozenset(proxy.scopes), tenants=proxy.tenants)
-
-
-def _from_claims(config: JwtAuth, claims: Mapping[str, object]) -> Caller:
-    return Caller(
-        name=str(claims["sub"]),
-        method="jwt",
-        scopes=frozenset(_words(claims.get(config.scopes_claim))),
-        tenants=_words(claims.get(config.tenants_claim)) if config.tenants_claim else config.tenants,
-    )
-
-
-def _words(claim: object) -> tuple[str, ...]:
-    """Issuers write a set as a list or as one string."""
-    words = claim.split() if isinstance(claim, str) else claim if isinstance(claim, list) else []
-    return tuple(word for word in words if isinstance(word, str))

@@ -34,7 +34,7 @@ class JwtVerifier:
         self._failure = ""
         self._fetching = trio.Lock()
 
-    async def claims(self, token: str) -> dict[str, Any]:
+    async def claims(self, token: str, audiences: list[str]) -> dict[str, Any]:
         """Raises `NotAuthenticated` or `IssuerUnavailable`."""
         try:
             header = jwt.get_unverified_header(token)
@@ -43,21 +43,21 @@ class JwtVerifier:
             *others, last = await self._keys_for(header.get("kid"))
             for key in others:
                 with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):
-                    return self._decode(token, key)
-            return self._decode(token, last)
+                    return self._decode(token, key, audiences)
+            return self._decode(token, last, audiences)
         except (jwt.PyJWTError, TypeError, ValueError, RecursionError) as error:
             cause = (
                 str(error) if isinstance(error, jwt.InvalidTokenError) and type(error) is not jwt.DecodeError else ""
             )
             raise NotAuthenticated(f"the token is not valid{cause and f': {cause}'}") from None
 
-    def _decode(self, token: str, key: jwt.PyJWK) -> dict[str, Any]:
+    def _decode(self, token: str, key: jwt.PyJWK, audiences: list[str]) -> dict[str, Any]:
         return jwt.decode(
             token,
             key.key,
             _ALGORITHMS,
             options={"require": ["exp", "sub"]},
-            audience=self._config.audience,
+            audience=audiences,
             issuer=self._config.issuer,
             leeway=_CLOCK_SKEW_SECONDS,
         )

@@ -29,6 +29,9 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
 
 Scope = Annotated[str, text_form(_scope)]
 Network = Annotated[ipaddress.IPv4Network | ipaddress.IPv6Network, text_form(_network)]
+OneOrMore = Annotated[
+    tuple[str, ...], Form(lambda value: structure(value if isinstance(value, list) else [value], tuple[str, ...]))
+]
 
 _USUAL_SCOPES = ("telemetry", "chat")
 
@@ -48,9 +51,11 @@ class StaticToken:
 @attrs.frozen(kw_only=True)
 class JwtAuth:
     issuer: str
-    audience: str
+    audience: OneOrMore = ()
     jwks_url: HttpUrl
-    scopes_claim: str = "scope"
+    # Roles are left to the operator to name: one that is called "chat" may have been meant for another program.
+    scopes_claim: OneOrMore = ("scope", "scp")
+    scope_prefix: Annotated[str, text_form(lambda text: text and _scope(text))] = ""
     tenants_claim: str = ""
     tenants: tuple[str, ...] = ()
     tls: ClientTls = ClientTls()

@@ -65,3 +65,6 @@ class ExternalServer:
             raise InvalidInput("jwt and approval need mode: proxy; the gateway sees no call to a pass_through server")
         if self.mode == "pass_through" and not self.tools:
             raise InvalidInput("no tool is allowed; list those that the agent may use, as `tools: {NAME: {}}`")
+
+    def scopes_for(self, tool: str) -> tuple[str, ...]:
+        return self.scopes + self.tools[tool].scopes or ("telemetry",)

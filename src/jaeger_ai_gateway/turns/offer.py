@@ -35,11 +35,12 @@ def make_offer(route: Route, mcp_route_id: str, secret: str, base: BaseUrl, *, a
         servers.append(_http_server(OWN_SERVER_NAME, f"{base.url}{MCP_PATH}/{mcp_route_id}/", headers))
         tools[OWN_SERVER_NAME] = [tool.name for tool in permitted]
     for name, server in context.config.external_servers.items():
-        if agent_takes_http and server.mode == "pass_through" and context.caller.may(server.scopes or [TELEMETRY]):
-            # An agent need not ask before a call, so it does not hear of a server of which it may use nothing.
-            if allowed := [tool for tool, rule in server.tools.items() if context.caller.may(rule.scopes)]:
-                servers.append(_http_server(name, server.url, server.headers))
-                tools[name] = allowed
+        is_open = server.mode == "pass_through" and context.caller.may(server.scopes or [TELEMETRY])
+        allowed = [tool for tool, rule in server.tools.items() if is_open and context.caller.may(rule.scopes)]
+        # An agent need not ask before a call, so it does not hear of a server of which it may use nothing.
+        if agent_takes_http and allowed:
+            servers.append(_http_server(name, server.url, server.headers))
+            tools[name] = allowed
 
     if not agent_takes_http:
         reason = "it does not take MCP servers over HTTP (mcpCapabilities.http)"

@@ -1,7 +1,7 @@
 """Every route. The first whose path matches serves the request."""
 
 from jaeger_ai_gateway.access.quota import Quota
-from jaeger_ai_gateway.web import chat, console_files, identity, jaeger_ui, status
+from jaeger_ai_gateway.web import chat, console_files, identity, jaeger_ui, oauth, status
 from jaeger_ai_gateway.web.exchange import Endpoint
 from jaeger_ai_gateway.web.inspector import Inspector
 from jaeger_ai_gateway.web.mcp import McpMounts
@@ -19,7 +19,7 @@ def all_endpoints(mcp: McpMounts) -> list[Endpoint]:
         status.READINESS,
         status.PROMETHEUS,
         status.PROBE,
-        identity.RESOURCE_METADATA,
+        oauth.RESOURCE_METADATA,
         identity.SIGN_IN,
         identity.SIGN_OUT,
         console_files.CONSOLE,

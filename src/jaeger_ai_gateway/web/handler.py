@@ -17,7 +17,8 @@ from jaeger_ai_gateway.turns.registry import Draining
 from jaeger_ai_gateway.web.connection import ClientConnection, wait_forever
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response, sends_json
 from jaeger_ai_gateway.web.gateway import Gateway
-from jaeger_ai_gateway.web.identity import METADATA_PATH, identify
+from jaeger_ai_gateway.web.identity import identify
+from jaeger_ai_gateway.web.oauth import METADATA_PATH
 from jaeger_ai_gateway.web.origins import check_host, check_origin, preflight_headers
 from jaeger_ai_gateway.wire.failures import first_error
 

@@ -1,19 +1,16 @@
 """Callers' identity over HTTP: the bearer token, the cookie that stands in for it, and the OAuth metadata."""
 
-import re
 from urllib.parse import quote, unquote
 
 from starlette.responses import Response
 
-from jaeger_ai_gateway.access import caller as scopes
 from jaeger_ai_gateway.access.caller import Caller
 from jaeger_ai_gateway.access.errors import Forbidden, IssuerUnavailable, NotAuthenticated
 from jaeger_ai_gateway.access.tenancy import with_tenancy
-from jaeger_ai_gateway.turns.offer import MCP_PATH
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
+from jaeger_ai_gateway.web.oauth import challenge, own_resources, too_few_scopes
 
 COOKIE = "jaeger_ai_token"
-METADATA_PATH = "/.well-known/oauth-protected-resource"
 
 _COOKIE_SECONDS = 12 * 3600
 _MAX_COOKIE_LENGTH = 4000  # Browsers drop a longer one silently.
@@ -31,41 +28,19 @@ async def identify(exchange: Exchange, needed: tuple[str, ...], *, needs_tenant:
     if not token and exchange.config.required_auth:
         token = unquote(request.cookies.get(COOKIE, ""))
     try:
-        caller = await exchange.generation.authenticator.identify(token, request.headers, request.scope["client"][0])
+        caller = await exchange.generation.authenticator.identify(
+            token, request.headers, request.scope["client"][0], own_resources(exchange) if token else ()
+        )
         exchange.caller = caller  # For the log entry of a refusal.
         if not caller.may(needed):
-            challenge = _challenge(exchange, f'error="insufficient_scope", scope="{" ".join(needed)}"')
-            raise HttpError(403, f"this needs the scope {' and '.join(needed)}", challenge)
+            raise too_few_scopes(exchange, needed)
         return with_tenancy(caller, exchange.config, token, request.headers) if needs_tenant else caller
     except NotAuthenticated as error:
-        is_rejected = token and not exchange.caller.is_authenticated
-        raise HttpError(401, str(error), _challenge(exchange, 'error="invalid_token"' if is_rejected else "")) from None
+        raise HttpError(401, str(error), challenge(exchange, needed, "invalid_token" if token else "")) from None
     except Forbidden as error:
         raise HttpError(403, str(error)) from None
     except IssuerUnavailable as error:
         raise HttpError(503, str(error), {"retry-after": "5"}) from None
-
-
-def _challenge(exchange: Exchange, reason: str) -> dict[str, str]:
-    if not exchange.config.required_auth:
-        return {}
-    metadata = f'resource_metadata="{exchange.public_url}{METADATA_PATH}"'
-    return {"www-authenticate": f"Bearer {', '.join(filter(None, (reason, metadata)))}"}
-
-
-async def _resource_metadata(exchange: Exchange) -> Response:
-    auth = exchange.config.required_auth
-    if auth is None:
-        raise HttpError(404, "this gateway needs no authorization")
-    return json_response(
-        {
-            "resource": f"{exchange.public_url}{MCP_PATH}",
-            "resource_name": "Jaeger AI gateway",
-            **({"authorization_servers": [auth.jwt.issuer]} if auth.jwt else {}),
-            "scopes_supported": [scopes.TELEMETRY, scopes.CHAT, scopes.INSPECT, scopes.JAEGER_UI, scopes.METRICS],
-            "bearer_methods_supported": ["header"],
-        }
-    )
 
 
 async def _sign_in(exchange: Exchange) -> Response:
@@ -88,6 +63,5 @@ async def _sign_out(exchange: Exchange) -> Response:
     return response
 
 
-RESOURCE_METADATA = Endpoint(path=rf"{re.escape(METADATA_PATH)}(/.*)?", handle=_resource_metadata, scopes=None)
 SIGN_IN = Endpoint(path="/api/ai/sign-in", methods=("POST",), handle=_sign_in, scopes=())
 SIGN_OUT = Endpoint(path="/api/ai/sign-out", methods=("POST",), handle=_sign_out, scopes=())

@@ -20,6 +20,7 @@ from jaeger_ai_gateway.web.connection import wait_forever
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
 from jaeger_ai_gateway.web.identity import bearer_token
 from jaeger_ai_gateway.web.mcp_call import answer_call, is_single_exchange
+from jaeger_ai_gateway.web.oauth import scopes_of_tools, too_few_scopes
 
 _ROUTE_KEY = "jaeger_ai_gateway.route"
 # The SDK answers GET and DELETE as each revision asks.
@@ -33,7 +34,7 @@ class McpMounts:
         manager = partial(StreamableHTTPSessionManager, server, stateless=True, max_request_body_size=sys.maxsize)
         self._plain = manager(json_response=True)
         self._streaming = manager(json_response=False)
-        # Scopes are checked tool by tool, in the router.
+        # No one scope opens it: each tool names its own.
         self.shared = Endpoint(
             path=f"{MCP_PATH}/?", methods=_METHODS, handle=self._shared, scopes=(), needs_tenant=True
         )
@@ -48,7 +49,7 @@ class McpMounts:
             yield
 
     async def _shared(self, exchange: Exchange) -> ASGIApp:
-        return self.serving(exchange.shared_route(), exchange)
+        return self.serving(exchange.shared_route(), exchange, challenges=True)
 
     async def _turn_scoped(self, exchange: Exchange) -> ASGIApp:
         turn = exchange.gateway.turns.routes.get(exchange.parameters["mcp_route_id"])
@@ -59,12 +60,15 @@ class McpMounts:
         turn.on_dialled()
         return self.serving(turn.route, exchange)
 
-    def serving(self, route: Route, exchange: Exchange) -> ASGIApp:
+    def serving(self, route: Route, exchange: Exchange, *, challenges: bool = False) -> ASGIApp:
+        """With `challenges`, a lack of scopes is told over HTTP, where an OAuth client looks for it."""
         try:
             message = parse_json(exchange.body or "{}")
         except InvalidInput as error:  # The SDK would say only "Parse error".
             failure = {"code": PARSE_ERROR, "message": f"Parse error: {error}"}
             return json_response({"jsonrpc": "2.0", "id": None, "error": failure}, 400)
+        if challenges:
+            _check_scopes(message, route, exchange)
         request, manager = exchange.request, self._plain
         request.scope[_ROUTE_KEY] = route
         match message:
@@ -85,3 +89,17 @@ class McpMounts:
             await manager.handle_request(request.scope, replay, send)
 
         return reply
+
+
+def _check_scopes(message: object, route: Route, exchange: Exchange) -> None:
+    caller = exchange.caller
+    match message:
+        case {"method": "ping"}:
+            return
+        # Only an issuer can grant more. Other callers get the router's refusal, which a model can read.
+        case {"method": "tools/call", "params": {"name": str(name)}} if caller.method == "jwt" and name in route.tools:
+            if not caller.may(route.tools[name].scopes):
+                raise too_few_scopes(exchange, route.tools[name].scopes, name)
+    choices = scopes_of_tools(exchange.config)
+    if choices and not any(map(caller.may, choices)):
+        raise too_few_scopes(exchange, choices[0])

@@ -8,7 +8,6 @@ import structlog
 import trio
 from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 
-from jaeger_ai_gateway.access.caller import TELEMETRY
 from jaeger_ai_gateway.config.external import ExternalServer
 from jaeger_ai_gateway.observability.spans import outgoing_context
 from jaeger_ai_gateway.parsing.errors import InvalidInput
@@ -80,7 +79,7 @@ class ExternalTools:
                     input_schema=structure_only(schemas[name]),
                     kind="external",
                     run=partial(self._call, name, x_mcp_header_map(schemas[name])),
-                    scopes=self.config.scopes + allowed.scopes or (TELEMETRY,),
+                    scopes=self.config.scopes_for(name),
                     needs_approval=allowed.approval,
                 )
             except InvalidInput as error:
