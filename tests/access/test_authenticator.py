@@ -72,23 +72,6 @@ async def test_proxy_header():
             assert await caller_of(gateway, {}, proxy) == 401
 
 
-async def test_cookie():
-    """A token can be traded for a cookie that scripts cannot read, and that other origins cannot use."""
-    async with running_gateway(auth=TOKENS) as gateway:
-        assert (await gateway.http.get(f"{gateway.url}/readyz")).json().keys() == {"status"}
-        cookie = (await gateway.http.post(f"{gateway.url}/api/ai/sign-in", headers=bearer("ann-token"))).headers[
-            "set-cookie"
-        ]
-        assert "HttpOnly" in cookie
-        assert "SameSite=lax" in cookie
-        assert (await gateway.http.get(f"{gateway.url}/readyz")).json()["caller"]["name"] == "ann"
-        with pytest.raises(HttpRefusal, match="403"):
-            await gateway.mcp({"origin": "http://127.0.0.1:1"}).list_tools()
-        await gateway.http.post(f"{gateway.url}/api/ai/sign-out")
-        with pytest.raises(HttpRefusal, match="401"):
-            await gateway.mcp().list_tools()
-
-
 async def test_turn_secret():
     """With auth on, a turn's route takes only the secret that was announced with it."""
 

@@ -28,7 +28,7 @@ ROUTES = [
     ("GET", "/api/ai/console", None, CALLERS, 200),
     ("POST", "/api/ai/mcp/no-such-turn/", LIST, CALLERS, 404),
     ("POST", "/api/ai/sign-in", None, KNOWN, 200),
-    ("POST", "/api/ai/sign-out", None, KNOWN, 204),
+    ("POST", "/api/ai/sign-out", None, CALLERS, 204),
     ("POST", "/api/ai/mcp/", LIST, ["telemetry", "all"], 200),
     ("GET", "/metrics", None, ["metrics", "all"], 200),
     ("POST", "/api/ai/chat", question("[]"), ["chat", "all"], 200),

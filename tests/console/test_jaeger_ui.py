@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
-from tests.support.browser import sign_in
-from tests.support.gateway import question
+from tests.support.browser import button, sign_in
+from tests.support.gateway import config_of, question
 from tests.support.jaeger import run_old_jaeger
 from tests.support.programs import wait_until
 from tests.support.recorder import recording
@@ -31,13 +31,78 @@ def test_real_ui(stage, own_path, base_path):
         expect(page.get_by_text("three pears")).to_be_visible()
         assert page.url == f"{gateway.url}/trace/{trace_id}"
 
+        # The link to the trace's JSON is a navigation, which carries no proof.
+        page.goto(f"{gateway.url}/api/traces/{trace_id}?prettyPrint=true")
+        page.wait_for_url("blob:**")
+        expect(page.locator("body")).to_contain_text("three pears")
 
-def test_panel_below_base_path(stage):
-    """The panel's request to /api/ai/chat, which ignores the base path, still reaches the chat."""
-    behind = stage.enter(recording())
-    behind.reply = HTMLResponse('<head><script>JAEGER_BACKEND_CAPABILITIES = {"aiAssistant":false};</script></head>')
-    gateway = stage.gateway(lambda session: session.say("Hello"), jaeger={"url": behind.url}, base_path="/gw")
-    post = """body => fetch("/api/ai/chat", {
-        method: "POST", headers: {"content-type": "application/json"}, body: JSON.stringify(body)
-    }).then(reply => reply.text())"""
-    assert '"delta":"Hello"' in stage.open(f"{gateway.url}/search").evaluate(post, question())
+
+AUTH = {"tokens": [{"name": "ann", "token": "ann-secret", "scopes": ["jaeger_ui", "chat"]}]}
+PAGE = """<head><script>
+JAEGER_BACKEND_CAPABILITIES = {"aiAssistant":false};
+window.keptFetch = window.fetch;
+</script></head><h1>Jaeger UI</h1>"""
+POST = """body => keptFetch("/api/ai/chat", {
+    method: "POST", headers: {"content-type": "application/json"}, body: JSON.stringify(body)
+}).then(reply => reply.text())"""
+
+
+@pytest.fixture
+def behind(stage):
+    recorder = stage.enter(recording())
+    recorder.reply = HTMLResponse(PAGE)
+    return recorder
+
+
+def jaeger_page(stage, url, *, signs_in=True):
+    page = stage.open(f"{url}/search")
+    if signs_in:
+        sign_in(page, "ann-secret")
+    expect(page.get_by_text("Jaeger UI")).to_be_visible()
+    return page
+
+
+@pytest.mark.parametrize(("base_path", "auth"), [("/gw", None), ("/gw", AUTH), ("", AUTH)])
+def test_panel(stage, behind, base_path, auth):
+    """The panel's request, which knows of no base path and no proof, still reaches the chat."""
+    settings = {"jaeger": {"url": behind.url}, "base_path": base_path, "auth": auth}
+    gateway = stage.gateway(lambda session: session.say("Hello"), **settings)
+    assert '"delta":"Hello"' in jaeger_page(stage, gateway.url, signs_in=auth).evaluate(POST, question())
+
+
+def test_neighbour(stage, behind):
+    """What another port of the host gets from a signed-in browser has no token, and opens neither chat nor traces."""
+    neighbour = stage.enter(recording())
+    gateway = stage.gateway(lambda session: session.say("Hello"), jaeger={"url": behind.url}, auth=AUTH)
+    page = jaeger_page(stage, gateway.url)
+    page.evaluate("url => keptFetch(url, {credentials: 'include'}).catch(() => {})", neighbour.url)
+    page.goto(neighbour.url)
+    assert page.evaluate("localStorage.length") == 0
+    received = str([each.headers for each in neighbour.requests])
+    assert "ann-secret" not in received
+    assert "proof" not in received
+    cookie = {"cookie": neighbour.last.headers["cookie"]}
+    assert httpx2.post(f"{gateway.url}/api/ai/chat", json=question(), headers=cookie).status_code == 401
+    assert httpx2.get(f"{gateway.url}/api/services", headers=cookie).status_code == 401
+
+
+def test_signed_out_elsewhere(stage, behind):
+    """Jaeger's page gives way to the sign-in when another tab signs out."""
+    gateway = stage.gateway(jaeger={"url": behind.url}, auth=AUTH)
+    page = jaeger_page(stage, gateway.url)
+    other = page.context.new_page()
+    other.goto(f"{gateway.url}/api/ai/console")
+    button(other, "Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_new_key(stage, behind):
+    """After a change of the key, as at a restart without one, the page comes back without asking for the token."""
+    gateway = stage.gateway(jaeger={"url": behind.url}, auth=AUTH)
+    page = jaeger_page(stage, gateway.url)
+    changed = config_of(jaeger={"url": behind.url}, auth={**AUTH, "cookie_key": "k" * 32})
+    stage.run(gateway.service.reload, lambda: changed)
+    later = page.context.new_page()
+    later.goto(f"{gateway.url}/search?again")
+    expect(later.get_by_text("Jaeger UI")).to_be_visible()
+    assert later.url == f"{gateway.url}/search?again"

@@ -30,7 +30,10 @@ def run_chromium():
     executable = system_program("chromium")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=_FLAGS)
+        # Users have the back/forward cache, which Playwright would turn off.
+        yield playwright.chromium.launch(
+            executable_path=executable, args=_FLAGS, ignore_default_args=["--disable-back-forward-cache"]
+        )
 
 
 class Stage:

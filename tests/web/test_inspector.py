@@ -12,6 +12,7 @@ from tests.support.external import external_server
 from tests.support.gateway import running_gateway
 from tests.support.programs import free_port
 from tests.support.recorder import gateway_before, never_answering, recording
+from tests.support.sign_in import signed_in
 from tests.support.spans import otlp, span, write_traces
 
 AUTH = {
@@ -89,7 +90,7 @@ async def test_headers():
     async with relaying(own, auth=AUTH, bearer_token_propagation=True) as (post, behind):
         passed = {"accept": "text/event-stream", "mcp-session-id": "s1", "mcp-param-region": "eu"}
         browser = {"origin": post.gateway.url, "sec-fetch-site": "same-origin", "referer": "x", "x-tenant": "t"}
-        await post({**ANN, **passed, **browser, "cookie": "jaeger_ai_token=ann-secret"})
+        await post({**ANN, **passed, **browser, "cookie": "a=b", "jaeger-ai-proof": "p"})
         plumbing = {"host", "accept-encoding", "connection", "user-agent", "content-type", "content-length"}
         assert {name: value for name, value in behind.last.headers.items() if name not in plumbing} == passed
         assert behind.last.target == "/mcp"
@@ -99,11 +100,12 @@ async def test_headers():
         assert [request.headers.get("authorization") for request in behind.requests] == [None, "Bearer typed", None]
 
 
-@pytest.mark.parametrize("signed_in", [ANN, {"cookie": "jaeger_ai_token=ann-secret"}])
-async def test_gateway_token_typed(signed_in):
+async def test_gateway_token_typed():
     """The gateway's token is not passed on even if a password manager fills it in."""
     async with relaying(auth=AUTH) as (post, behind):
-        assert (await post({**signed_in, "jaeger-ai-server-token": "ann-secret"})).status_code == 400
+        cookie, proof = await signed_in(post.gateway, "ann-secret")
+        for headers in (ANN, cookie | proof):
+            assert (await post({**headers, "jaeger-ai-server-token": "ann-secret"})).status_code == 400
         assert not behind.requests
 
 

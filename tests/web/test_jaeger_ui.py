@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingR
 from tests.support.agent import scripted_agent
 from tests.support.gateway import running_gateway
 from tests.support.recorder import gateway_before, never_answering, raw_status, recording
+from tests.support.sign_in import signed_in
 from tests.support.spans import otlp, span, write_traces
 
 AUTH = {
@@ -75,11 +76,13 @@ async def test_credentials():
         await gateway.http.get(f"{gateway.url}/api/services", headers={**ANN, "cookie": "a=b", "x-key": "theirs"})
         assert not {"authorization", "cookie", "x-key"} & set(behind.last.headers)
     async with proxying(auth=AUTH, **own) as (gateway, behind):
-        for headers in (ANN, {"cookie": "jaeger_ai_token=ann-secret"}):
+        cookie, proof = await signed_in(gateway, "ann-secret")
+        for headers in (ANN, cookie | proof):
             await gateway.http.get(f"{gateway.url}/api/services", headers=headers)
             assert behind.last.headers["x-key"] == "ours"
             assert behind.last.headers["authorization"].startswith("Basic ")
             assert "ann-secret" not in str(behind.last.headers)
+            assert not {*cookie, *proof} & set(behind.last.headers)
     async with proxying(auth=AUTH, bearer_token_propagation=True) as (gateway, behind):
         await gateway.http.get(f"{gateway.url}/api/services", headers=ANN)
         assert behind.last.headers["authorization"] == ANN["authorization"]

@@ -8,3 +8,7 @@ class Forbidden(Exception):
 
 class IssuerUnavailable(Exception):
     """A token could not be checked, through no fault of the caller."""
+
+
+class CallerChanged(Exception):
+    """A page that was opened by one caller now sends the credentials of another."""

@@ -34,6 +34,7 @@ OneOrMore = Annotated[
 ]
 
 _USUAL_SCOPES = ("telemetry", "chat")
+_MIN_KEY_LENGTH = 32  # Whoever receives a cookie can try keys against it at leisure.
 
 
 @attrs.frozen(kw_only=True)
@@ -78,12 +79,15 @@ class Auth:
     tokens: tuple[StaticToken, ...] = ()
     jwt: JwtAuth | None = None
     proxy: ProxyAuth | None = None
+    cookie_key: str = attrs.field(default="", repr=False)
 
     def __attrs_post_init__(self) -> None:
         if not (self.tokens or self.jwt or self.proxy):
             raise InvalidInput("needs tokens, jwt or proxy; write `auth: none` to let everybody in")
         if len({entry.token for entry in self.tokens}) < len(self.tokens):
             raise InvalidInput("two entries of tokens have the same token")
+        if 0 < len(self.cookie_key) < _MIN_KEY_LENGTH:
+            raise InvalidInput(f"cookie_key needs {_MIN_KEY_LENGTH} characters; make one with `openssl rand -hex 32`")
 
     def check_tenants(self) -> None:
         """With tenancy on, an entry that names no tenant could read no trace. Its author cannot have meant that."""

@@ -37,6 +37,7 @@ class Exchange:
         self.path = ""  # Below the base path.
         self.parameters: dict[str, str] = {}  # The named groups of the endpoint's path.
         self.caller = Caller()
+        self.token = ""  # What the caller presented, in the header or in the cookie.
         self.body = b""
 
     @cached_property
@@ -56,8 +57,10 @@ class Endpoint:
     # Returns the reply, as a Starlette response or any ASGI application. Raises `HttpError` or `InvalidInput`.
     # Both it and the reply are cancelled when the client leaves.
     handle: Callable[[Exchange], Awaitable[ASGIApp]]
-    scopes: tuple[str, ...] | None  # What the caller needs. None for an endpoint that is open to everybody.
+    scopes: tuple[str, ...] | None  # What the caller needs. None leaves it to `admit`, or lets everybody in.
     needs_tenant: bool = False
+    # Checks the caller, before the body is read, where the two above cannot say how. Raises `HttpError`.
+    admit: Callable[[Exchange], Awaitable[None]] | None = None
     takes_only_json: bool = False  # A web page cannot send that to another origin without being asked first.
     max_body_size: Callable[[Config], int] = lambda config: config.limits.mcp_request_size
 

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from jaeger_ai_gateway.access.errors import CallerChanged
 from jaeger_ai_gateway.access.quota import OverLimit
 from jaeger_ai_gateway.observability import metrics
 from jaeger_ai_gateway.parsing.errors import InvalidInput
@@ -23,7 +24,7 @@ from jaeger_ai_gateway.web.origins import check_host, check_origin, preflight_he
 from jaeger_ai_gateway.wire.failures import first_error
 
 _log = structlog.get_logger()
-_GATED_STATUSES = (401, 403, 408, 413, 421, 429)
+_GATED_STATUSES = (401, 403, 408, 409, 413, 421, 429)
 
 
 class Handler:
@@ -56,6 +57,8 @@ class Handler:
         endpoint = self._find_endpoint(exchange)
         if endpoint.scopes is not None:
             exchange.caller = await identify(exchange, endpoint.scopes, needs_tenant=endpoint.needs_tenant)
+        if endpoint.admit:
+            await endpoint.admit(exchange)
         if request.method not in endpoint.methods:
             raise HttpError(405, f"use {' or '.join(endpoint.methods)}", {"allow": ", ".join(endpoint.methods)})
         if endpoint.takes_only_json and not sends_json(request):
@@ -86,6 +89,8 @@ def _as_http_error(error: BaseException) -> HttpError:
             return error
         case InvalidInput():
             return HttpError(400, str(error))
+        case CallerChanged():
+            return HttpError(409, str(error))
         case OverLimit():
             return HttpError(429, str(error), {"retry-after": str(error.retry_after)})
         case Draining():

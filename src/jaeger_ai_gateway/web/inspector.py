@@ -1,7 +1,6 @@
 """The inspector's list of MCP servers, and its relay: few servers take requests from a page of another origin."""
 
 from functools import partial
-from urllib.parse import unquote
 
 import httpx2
 import trio
@@ -16,7 +15,6 @@ from jaeger_ai_gateway.parsing.json import JsonObject, parse_json
 from jaeger_ai_gateway.parsing.text import clipped, quoted
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError, json_response
 from jaeger_ai_gateway.web.health import JAEGER, Leg, external_leg
-from jaeger_ai_gateway.web.identity import COOKIE, bearer_token
 from jaeger_ai_gateway.web.mcp import McpMounts
 from jaeger_ai_gateway.web.passing import Headers, end_to_end, pass_back, passed_on
 from jaeger_ai_gateway.web.request_log import logged
@@ -98,7 +96,7 @@ def _outbound(exchange: Exchange) -> Headers:
     given = end_to_end(exchange.request.headers.raw)
     headers = _with_mcp_headers(given, _REQUEST_HEADERS) | {"accept-encoding": "identity"}
     if token := given.get(_TOKEN_HEADER):
-        if token in (bearer_token(exchange), unquote(exchange.request.cookies.get(COOKIE, ""))):
+        if token == exchange.token:
             raise HttpError(400, "that is your token for the gateway, which is not passed on; give the server's own")
         headers["authorization"] = f"Bearer {token}"
     return headers

@@ -8,11 +8,7 @@ from jaeger_ai_gateway.parsing.errors import InvalidInput
 from jaeger_ai_gateway.parsing.json import parse_json, to_json
 
 _CAPABILITIES = re.compile(rb"(JAEGER_BACKEND_CAPABILITIES *= *)(\{[^;]{0,4000}\});")
-
-# The panel posts to /api/ai/chat at the root, whatever the base path.
-_CHAT_BELOW_BASE = """<script>(send => {
-  window.fetch = (url, options) => send(url === "/api/ai/chat" ? %s + url : url, options);
-})(window.fetch)</script>"""
+_BEFORE_ITS_SCRIPTS = re.compile(rb"<script\b|</head>", re.IGNORECASE)
 
 
 def with_assistant(page: bytes, is_on: bool) -> bytes:
@@ -30,10 +26,13 @@ def with_assistant(page: bytes, is_on: bool) -> bytes:
 
 def with_base(page: bytes, jaeger_url: str, base_path: str) -> bytes:
     """Older UIs take their base path from the page, where Jaeger wrote its own. Newer ones look at the address."""
-    page = page.replace(f'<base href="{urlsplit(jaeger_url).path}/"'.encode(), f'<base href="{base_path}/"'.encode(), 1)
-    if base_path and _CAPABILITIES.search(page):
-        return page.replace(b"</head>", f"{_CHAT_BELOW_BASE % to_json(base_path)}</head>".encode(), 1)
-    return page
+    return page.replace(f'<base href="{urlsplit(jaeger_url).path}/"'.encode(), f'<base href="{base_path}/"'.encode(), 1)
+
+
+def with_script(page: bytes, source: str, *, needs_proof: bool) -> bytes:
+    """Ours runs first, since Jaeger's scripts keep the `fetch` that they find. The proof is never in the page."""
+    tag = f'<script src="{source}"{" data-needs-proof" if needs_proof else ""}></script>'.encode()
+    return _BEFORE_ITS_SCRIPTS.sub(lambda match: tag + match[0], page, count=1)
 
 
 def gateway_location(location: str, requested_url: str, jaeger_url: str, base_path: str) -> str:

@@ -15,8 +15,8 @@ from jaeger_ai_gateway.parsing.text import clipped
 from jaeger_ai_gateway.web.console_files import CONSOLE_PATH, console_page
 from jaeger_ai_gateway.web.exchange import Endpoint, Exchange, HttpError
 from jaeger_ai_gateway.web.health import AGENT
-from jaeger_ai_gateway.web.identity import identify
-from jaeger_ai_gateway.web.jaeger_page import gateway_location, with_assistant, with_base
+from jaeger_ai_gateway.web.identity import identify, is_by_cookie
+from jaeger_ai_gateway.web.jaeger_page import gateway_location, with_assistant, with_base, with_script
 from jaeger_ai_gateway.web.passing import Headers, end_to_end, pass_back, passed_on
 from jaeger_ai_gateway.web.request_log import logged
 from jaeger_ai_gateway.wire.http import ResponseTooLarge, read_body
@@ -45,21 +45,28 @@ _WITHHELD = re.compile(r"set-cookie|www-authenticate|alt-svc|strict-transport-se
 _OF_THE_ORIGINAL_PAGE = ("accept-ranges", "content-encoding", "content-length", "etag", "last-modified")
 
 
-async def _page(exchange: Exchange) -> ASGIApp:
-    config, request = exchange.config, exchange.request
-    if exchange.path in ("", "/") and not _is_on(exchange):
-        return console_page(config)
-    if not exchange.path:
-        return RedirectResponse(f"{config.base_path}/", 308)
+async def _admit(exchange: Exchange) -> None:
+    request = exchange.request
+    if _is_console(exchange) or not exchange.path:
+        return
+    # A browser loads the page and its files with no header of ours. They hold no traces: those are below /api/.
+    is_of_the_page = request.method in ("GET", "HEAD") and "api" not in _segments(exchange.path.lower())
     try:
-        exchange.caller = await identify(exchange, (JAEGER_UI,), needs_tenant=True)
+        exchange.caller = await identify(exchange, (JAEGER_UI,), needs_tenant=True, cookie_suffices=is_of_the_page)
     except HttpError as refusal:
         if refusal.status not in (401, 403) or "text/html" not in request.headers.get("accept", ""):
             raise
         # A person who followed a link. The console signs them in, or shows the trace masked.
         onward = urlencode({"next": _target(exchange)})
-        refusal.headers["refresh"] = f"0; url={config.base_path}{CONSOLE_PATH}?{onward}"
+        refusal.headers["refresh"] = f"0; url={exchange.config.base_path}{CONSOLE_PATH}?{onward}"
         raise
+
+
+async def _page(exchange: Exchange) -> ASGIApp:
+    if _is_console(exchange):
+        return console_page(exchange.config)
+    if not exchange.path:
+        return RedirectResponse(f"{exchange.config.base_path}/", 308)
     return await _proxied(exchange)
 
 
@@ -89,11 +96,20 @@ def _is_on(exchange: Exchange) -> bool:
     return exchange.config.jaeger.proxy_ui and not exchange.config.traces
 
 
+def _is_console(exchange: Exchange) -> bool:
+    return exchange.path in ("", "/") and not _is_on(exchange)
+
+
+def _segments(path: str) -> set[str]:
+    """As any server on the way might split it."""
+    return set(re.split(r"[/\\;]", path))
+
+
 def _target(exchange: Exchange) -> str:
     """The path below the base path and the query, as the client spelled them: a service's name may hold a slash."""
     scope, base_path = exchange.request.scope, exchange.config.base_path
     path = quote_from_bytes(scope["raw_path"], _URL_CHARACTERS)
-    if not path.startswith(f"{base_path}/") or {".", ".."} & set(re.split(r"[/\\;]", exchange.path)):
+    if not path.startswith(f"{base_path}/") or {".", ".."} & _segments(exchange.path):
         raise HttpError(400, "the path must start with the base path as written, and have no . or .. in it")
     query = quote_from_bytes(scope["query_string"], _URL_CHARACTERS)
     return path.removeprefix(base_path) + (f"?{query}" if query else "")
@@ -129,6 +145,8 @@ async def _rewritten_page(exchange: Exchange, answer: httpx2.Response, headers: 
     await health.all_probed.wait()
     can_chat = AGENT in health.legs and health.legs[AGENT].state == "ok" and exchange.caller.may([CHAT])
     page = with_assistant(with_base(page, config.jaeger.url, config.base_path), can_chat)
+    if config.base_path or is_by_cookie(exchange):
+        page = with_script(page, f"{config.base_path}{CONSOLE_PATH}/jaeger-page.js", needs_proof=is_by_cookie(exchange))
     kept = {name: value for name, value in headers.items() if name not in _OF_THE_ORIGINAL_PAGE}
     response = Response(page, headers={**kept, "cache-control": "no-store"})
     if exchange.request.method == "HEAD":
@@ -140,9 +158,8 @@ API = Endpoint(
     path=f"{_NOT_OURS}/api/.*",
     methods=_METHODS,
     handle=_proxied,
-    scopes=(JAEGER_UI,),
-    needs_tenant=True,
+    scopes=None,
+    admit=_admit,
     max_body_size=lambda config: _MAX_UPLOAD_SIZE,
 )
-# It checks the caller itself, since `/` may be the console, which is open.
-PAGES = Endpoint(path=f"{_NOT_OURS}.*", methods=_METHODS, handle=_page, scopes=None)
+PAGES = Endpoint(path=f"{_NOT_OURS}.*", methods=_METHODS, handle=_page, scopes=None, admit=_admit)

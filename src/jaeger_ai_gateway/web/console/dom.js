@@ -37,6 +37,11 @@ export function problem(error, ...actions) {
   return el("div.problem", { role: "alert" }, text, actions);
 }
 
+/** Shows one thing in place of the whole page. */
+export function gate(content) {
+  fill(document.body, el("main.gate", {}, content));
+}
+
 /** Returns a function that has `work` run once before the next frame, however often it is called. */
 export function oncePerFrame(work) {
   let isDue = false;

@@ -1,9 +1,10 @@
 // The header and its tabs. A wide window shows the chat and the trace side by side, a narrow one each by itself.
 
+import { signOutButton, startAfresh } from "./account.js";
 import { el } from "./dom.js";
 import { BASE } from "./gateway.js";
 import { iconButton } from "./icons.js";
-import { leaveTenant, signOut } from "./sign-in.js";
+import { onlyTenant } from "./sign-in.js";
 import { switchTheme } from "./theme.js";
 
 export class Frame {
@@ -16,7 +17,6 @@ export class Frame {
     for (const [view, label] of Object.entries({ chat: "Chat", trace: "Trace", inspector: "Inspector" })) {
       if (panels[view]) this.#tabs.set(view, el(`button.tab.tab-${view}`, { onclick: () => this.show(view) }, label));
     }
-    const canChangeTenant = caller.tenants?.length !== 1;
     this.header = el(
       "header.top",
       {},
@@ -29,12 +29,12 @@ export class Frame {
         tenant &&
           el(
             "button.quiet",
-            { title: "Change tenant", disabled: !canChangeTenant, onclick: leaveTenant },
+            { title: "Change tenant", disabled: Boolean(onlyTenant(caller)), onclick: startAfresh },
             el("span.muted", {}, "Tenant"),
             tenant,
           ),
         caller.method !== "none" && el("span.caller.muted", {}, caller.name),
-        ["token", "jwt"].includes(caller.method) && el("button.quiet", { onclick: signOut }, "Sign out"),
+        signOutButton(caller),
         iconButton("theme", "Switch between light and dark", switchTheme),
       ),
     );

@@ -1,11 +1,12 @@
 // Requests to the gateway, with each failure put into words.
 
 import { sentence } from "./format.js";
+import { parseJson } from "./json.js";
 
 /** The base path, without a last slash. */
 export const BASE = new URL("../../..", import.meta.url).pathname.replace(/\/$/, "");
 
-/** Sent with every request: the tenant, if there is one. The token travels in a cookie that scripts cannot read. */
+/** Sent with every request: the caller, the proof and the tenant. The token is in a cookie that scripts cannot read. */
 export const standingHeaders = {};
 
 const ADVICE = {
@@ -31,7 +32,9 @@ export async function send(path, { json, headers, ...options } = {}) {
   const allHeaders = { ...standingHeaders, ...(json && { "content-type": "application/json" }), ...headers };
   const request = new Request(BASE + path, { ...body, ...options, headers: allHeaders });
   try {
-    return await fetch(request);
+    const response = await fetch(request);
+    if (response.status === 409 && !response.headers.has("jaeger-ai-relayed")) dispatchEvent(new Event("callerchange"));
+    return response;
   } catch (error) {
     if (error.name === "AbortError") throw error;
     throw new Failure("The gateway cannot be reached.", "Check that it is running, and your connection.");
@@ -52,5 +55,5 @@ export async function request(path, options) {
 }
 
 export async function getJson(path, options) {
-  return (await request(path, options)).json();
+  return parseJson(await (await request(path, options)).text());
 }

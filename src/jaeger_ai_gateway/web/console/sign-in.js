@@ -1,58 +1,55 @@
 // What the page asks before it can start: a token, and a tenant.
 
-import { el, fill, form, problem } from "./dom.js";
-import { BASE, Failure, request, standingHeaders } from "./gateway.js";
+import { keepProof, signOutButton, STORAGE_PREFIX } from "./account.js";
+import { el, fill, form, gate, problem } from "./dom.js";
+import { BASE, Failure, getJson, request, standingHeaders } from "./gateway.js";
 
-const TENANT_KEY = `jaeger-ai-gateway${BASE}:tenant`;
+const TENANT_KEY = `${STORAGE_PREFIX}tenant`;
 
-/** Resolves once the gateway has traded a token for its cookie. */
+/** Resolves once the gateway has traded a token for its cookie and the proof that goes with it. */
 export function signIn() {
   const token = el("input", { type: "password", required: true, autocomplete: "current-password" });
   const hint = "This gateway needs a token. Its operator has one for you.";
   return ask("Sign in", hint, el("label", {}, "Token", token), async () => {
     const authorization = `Bearer ${headerValue(token.value.trim().replace(/^bearer\s+/i, ""), "token")}`;
-    await request("/api/ai/sign-in", { method: "POST", headers: { authorization } }).catch((error) => {
+    const signedIn = await getJson("/api/ai/sign-in", { method: "POST", headers: { authorization } }).catch((error) => {
       throw error.status === 401 ? new Failure(error.message, "Check that you copied all of it.") : error;
     });
+    keepProof(signedIn.proof);
   });
 }
 
-export async function signOut() {
-  await request("/api/ai/sign-out", { method: "POST" });
-  location.assign(location.pathname);
+/** The tenant of a caller who has no choice. */
+export function onlyTenant({ tenants }) {
+  return tenants?.length === 1 && tenants[0] !== "*" ? tenants[0] : undefined;
 }
 
 /** Settles on the tenant that every request then names. Resolves with it, or with nothing if tenancy is off. */
-export async function chooseTenant({ tenant_header: header, caller: { tenants } }) {
+export async function chooseTenant({ tenant_header: header, caller }) {
   if (!header) return undefined;
-  let tenant = tenants?.length === 1 ? tenants[0] : sessionStorage.getItem(TENANT_KEY);
-  if (!tenant || (tenants && !tenants.includes(tenant))) {
-    const options = tenants?.map((name) => new Option(name));
+  if (!caller.tenants.length) {
+    const advice = "Ask the gateway's operator for access, or sign in with another token.";
+    throw new Failure(`You are signed in as ${caller.name}, but your token names no tenant.`, advice);
+  }
+  const choices = caller.tenants.includes("*") ? undefined : caller.tenants;
+  let tenant = onlyTenant(caller) ?? sessionStorage.getItem(TENANT_KEY);
+  if (!tenant || (choices && !choices.includes(tenant))) {
+    const options = choices?.map((name) => new Option(name));
     const field = el(options ? "select" : "input", { required: true }, options);
-    await ask(
-      "Choose a tenant",
-      "You will see the traces of one tenant at a time.",
-      el("label", {}, "Tenant", field),
-      async () => {
-        tenant = headerValue(field.value.trim(), "tenant");
-        const ping = { jsonrpc: "2.0", id: 1, method: "ping" };
-        await request("/api/ai/mcp/", { json: ping, headers: { [header]: tenant, accept: "application/json" } }).catch(
-          (error) => {
-            throw new Failure(error.message);
-          },
-        );
-      },
-    );
+    const accept = async () => {
+      tenant = headerValue(field.value.trim(), "tenant");
+      const ping = { jsonrpc: "2.0", id: 1, method: "ping" };
+      const headers = { [header]: tenant, accept: "application/json" };
+      await request("/api/ai/mcp/", { json: ping, headers }).catch((error) => {
+        throw new Failure(error.message);
+      });
+    };
+    const hint = "You will see the traces of one tenant at a time.";
+    await ask("Choose a tenant", hint, el("label", {}, "Tenant", field), accept, signOutButton(caller));
     sessionStorage.setItem(TENANT_KEY, tenant);
   }
   standingHeaders[header] = tenant;
   return tenant;
-}
-
-/** Starts the page afresh, so that nothing of one tenant is carried into another's chat. */
-export function leaveTenant() {
-  sessionStorage.removeItem(TENANT_KEY);
-  location.assign(location.pathname);
 }
 
 function headerValue(text, what) {
@@ -61,7 +58,7 @@ function headerValue(text, what) {
 }
 
 /** Shows one question in place of the page, until `accept` succeeds. */
-function ask(title, hint, field, accept) {
+function ask(title, hint, field, accept, wayOut) {
   return new Promise((resolve) => {
     const outcome = el("div");
     const card = form(
@@ -73,8 +70,9 @@ function ask(title, hint, field, accept) {
       field,
       outcome,
       el("button.primary", { type: "submit" }, "Continue"),
+      wayOut,
     );
-    fill(document.body, el("main.gate", {}, card));
+    gate(card);
     field.control.focus();
   });
 }

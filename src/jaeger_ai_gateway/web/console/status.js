@@ -25,6 +25,7 @@ export class StatusLine {
   constructor(report) {
     this.#show(report);
     setInterval(() => document.hidden || this.refresh(), POLL_MILLISECONDS);
+    addEventListener("focus", () => this.refresh()); // The user may have changed in the tab that they come from.
   }
 
   async refresh() {
