@@ -33,7 +33,8 @@ class TurnBrowser:
 
     def show_result(self, call_id: str, result: ToolResult) -> None:
         content = result.text if result.outcome == "ok" else to_json(result.data)
-        self._stream.put(self._translator.result(call_id, content))
+        translator, is_cancelled = self._translator, result.outcome == "cancelled"
+        self._stream.put(translator.cut_off(call_id) if is_cancelled else translator.result(call_id, content))
 
     async def run_ui_tool(self, call_id: str, name: str, arguments: JsonObject) -> ToolResult:
         # No result event follows: clients skip a UI tool that already has one.
@@ -51,8 +52,10 @@ class TurnBrowser:
     async def approve(self, call_id: str, name: str, arguments: JsonObject) -> None:
         if not self._request.forwardedProps.jaeger.approvals:
             raise ToolError("denied", f"{name} needs the user's approval, and this client cannot ask for it.")
+        self._translator.unapproved.add(call_id)
         if not (await self._ask(APPROVAL_REQUEST, call_id, name, arguments)).approved:
             raise ToolError("denied", f"The user did not approve {name}. Do not try it again.")
+        self._translator.unapproved.remove(call_id)
 
     async def _ask(self, event_name: str, call_id: str, name: str, arguments: JsonObject) -> Answer:
         seconds = self._config.limits.browser_answer_timeout

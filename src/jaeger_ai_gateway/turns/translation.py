@@ -47,6 +47,7 @@ class Translator:
         self._reported: dict[str, _ReportedCall] = {}
         self._routed: Counter[str] = Counter()  # Calls that the router showed and whose ACP copy is still to end.
         self.announced = AnnouncedTools({})
+        self.unapproved: set[str] = set()  # Calls that the user was asked about, and has not approved.
 
     def started(self) -> Events:
         return [{"type": "RUN_STARTED", **self._run}]
@@ -88,6 +89,11 @@ class Translator:
         result = {"messageId": next(self._ids), "toolCallId": call_id, "content": content, "role": "tool"}
         return [*self._close(), *self._end_reported(call_id), {"type": "TOOL_CALL_RESULT", **result}]
 
+    def cut_off(self, call_id: str) -> Events:
+        """The result of a call that was cancelled. Only one that was never approved is known to have done nothing."""
+        rest = " before it could run." if call_id in self.unapproved else ". It may have run."
+        return self.result(call_id, _failure_content("cancelled", f"The call was cut off{rest}"))
+
     def custom(self, name: str, value: JsonObject) -> Events:
         return [{"type": "CUSTOM", "name": name, "value": value}]
 
@@ -127,7 +133,7 @@ class Translator:
     def _close_all(self) -> Events:
         events = self._close()
         for call_id in list(self._awaiting_result):
-            events += self.result(call_id, _failure_content("cancelled", "The turn ended before this call did."))
+            events += self.cut_off(call_id)
         return events
 
     def _reported_call(self, update: JsonObject) -> Events:

@@ -5,7 +5,7 @@ import { Marked } from "./vendor/marked/marked.esm.js";
 
 const ALLOWED = {
   ALLOWED_TAGS:
-    "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(" "),
+    "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(" "),
   ALLOWED_ATTR: ["href", "align", "start"],
   ADD_URI_SAFE_ATTR: ["align", "start"],
   ALLOWED_URI_REGEXP: /^(?:https?:\/\/|\/(?![/\\]))/i,
@@ -15,10 +15,19 @@ const ALLOWED = {
 };
 
 const escaped = (text) => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+/** One star that starts a word, or two that follow no figure. So not "__init__", "count(*)" or "2**10". */
+function mayOpenEmphasis(before, text) {
+  return text.startsWith("**") ? !/\d/.test(before) : /^\*\p{L}/u.test(text) && !/\S/.test(before);
+}
 
 const marked = new Marked({
-  // No HTML is recognised, so a span named "<init>" is shown rather than swallowed.
-  tokenizer: { html() {}, tag() {} },
+  // Marks that figures and names are made of stay text. To return nothing means "not here", and false "as usual".
+  tokenizer: {
+    html() {}, // A span named "<init>".
+    tag() {},
+    del() {}, // "5~10ms, now 400~500ms".
+    emStrong: (text, _, before = "") => (mayOpenEmphasis(before, text) ? false : undefined),
+  },
   renderer: {
     // Loading an image would send its address, and whatever was packed into it, to a stranger.
     image: ({ text }) => escaped(`[image${text ? `: ${text}` : ""}]`),

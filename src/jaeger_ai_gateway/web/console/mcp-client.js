@@ -1,7 +1,7 @@
 // An MCP client for streamable HTTP, in both protocol eras.
 
-import { parsed } from "./format.js";
 import { Failure, failureOf, send } from "./gateway.js";
+import { parsed } from "./json.js";
 import { serverSentEvents } from "./sse.js";
 
 const HANDSHAKE_REVISION = "2025-11-25";
@@ -99,19 +99,19 @@ export class McpClient {
 
   async #post(fields, extraHeaders, signal) {
     const message = { jsonrpc: "2.0", ...fields };
-    const exchange = { message, headers: { ...this.#headers(), ...extraHeaders }, replies: [] };
+    const sent = JSON.stringify(message, null, 2); // Indented on the wire, since that is what the user reads.
+    const exchange = { message, headers: { ...this.#headers(), ...extraHeaders }, sent, received: "" };
     const startedAt = performance.now();
     try {
       const headers = { ...exchange.headers, ...this.#tokenHeader() };
-      const response = await send(this.#path, { json: message, headers, signal });
+      const response = await send(this.#path, { method: "POST", body: sent, headers, signal });
       exchange.status = response.status;
       exchange.replyHeaders = [...response.headers].filter(([name]) => /^(mcp-|content-type)/.test(name));
       const copy = response.ok ? undefined : response.clone();
-      await readReplies(response, message.id, exchange.replies);
-      if (copy && !response.headers.has("jaeger-ai-relayed") && !exchange.replies[0]?.jsonrpc)
-        throw await failureOf(copy);
+      const reply = await readReply(response, message.id, (text) => (exchange.received += text));
+      if (copy && !response.headers.has("jaeger-ai-relayed") && !reply?.jsonrpc) throw await failureOf(copy);
       if (message.method === "initialize") this.#sessionId = response.headers.get("mcp-session-id");
-      return resultOf(response, message, exchange.replies.at(-1));
+      return resultOf(response, message, reply);
     } finally {
       this.#onExchange({ ...exchange, microseconds: (performance.now() - startedAt) * 1000 });
     }
@@ -132,17 +132,18 @@ export class McpClient {
 }
 
 /** Reads up to the answer, since a server may leave its stream open after that. */
-async function readReplies(response, id, replies) {
+async function readReply(response, id, onText) {
   if (!response.headers.get("content-type")?.startsWith("text/event-stream")) {
     const text = await response.text();
-    if (text) replies.push(parsed(text));
-    return;
+    onText(text);
+    return parsed(text);
   }
-  for await (const data of serverSentEvents(response)) {
-    const reply = parsed(data);
-    replies.push(reply);
-    if (reply?.id === id && !reply?.method) return;
+  let reply;
+  for await (const data of serverSentEvents(response, onText)) {
+    reply = parsed(data);
+    if (reply?.id === id && !reply?.method) break;
   }
+  return reply;
 }
 
 function resultOf({ ok, status }, message, reply) {

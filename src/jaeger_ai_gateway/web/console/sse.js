@@ -1,12 +1,13 @@
 // Server-sent events from a fetch response. EventSource cannot POST.
 
-/** Yields the data of each event. Leaving the loop closes the connection. */
-export async function* serverSentEvents(response) {
+/** Yields the data of each event. Leaving the loop closes the connection. `onText` gets all that arrives. */
+export async function* serverSentEvents(response, onText) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
   let data = [];
   try {
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      onText?.(chunk.value);
       const lines = chunk.value.split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop();

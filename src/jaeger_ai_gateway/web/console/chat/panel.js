@@ -70,7 +70,7 @@ export class ChatPanel {
     this.#ask(text);
   }
 
-  async #ask(text) {
+  async #ask(text, isSecondTry = false) {
     const history = this.#history;
     const question = el("p.question", {}, text);
     const reply = new Reply(this.#ids, this.#options.onApproval);
@@ -83,13 +83,16 @@ export class ChatPanel {
     this.#followsEnd = true;
     const { signal } = this.#setRunning(new AbortController());
     try {
-      await runTurn(history, reply, this.#options.tools, signal);
+      await runTurn(history, reply, this.#options.tools, { signal, isSecondTry });
     } catch (error) {
       const again = () => {
-        history.takeBack();
-        question.remove();
-        reply.element.remove();
-        this.#ask(text);
+        // A call cannot be taken back, so a turn that made one stays, for the user and for the model.
+        if (!reply.hasCalls) {
+          history.takeBack();
+          question.remove();
+          reply.element.remove();
+        }
+        this.#ask(text, isSecondTry || reply.hasCalls);
       };
       if (!signal.aborted) {
         reply.warn(error, (this.#retry = el("button", { onclick: again }, "Try again")));

@@ -46,7 +46,8 @@ export class Reply {
       case "TOOL_CALL_RESULT": {
         const result = call.finish(event.content);
         this.#ids.learn(result);
-        this.#approvals.get(event.toolCallId)?.expire();
+        this.#approvals.get(event.toolCallId)?.end(call);
+        this.#pauseApprovals();
         call.element.after(...tablesOf(result, this.#ids));
         break;
       }
@@ -56,9 +57,28 @@ export class Reply {
   }
 
   askApproval(asked, answer) {
-    this.#approvals.set(asked.toolCallId, new Approval(asked, answer));
-    this.#add(this.#approvals.get(asked.toolCallId).element).scrollIntoView({ block: "nearest" });
+    const approval = new Approval(asked, (approved) => {
+      this.#pauseApprovals();
+      return answer(approved);
+    });
+    this.#approvals.set(asked.toolCallId, approval);
+    this.#add(approval.element).scrollIntoView({ block: "nearest" });
+    this.#pauseApprovals();
     this.#onApproval();
+  }
+
+  get hasCalls() {
+    return this.#calls.size > 0;
+  }
+
+  /** The results that the calls still running would have got from the gateway, had the stream lasted. */
+  missingResults() {
+    const running = [...this.#calls].filter(([, call]) => call.isRunning);
+    return running.map(([toolCallId]) => {
+      const mayHaveRun = this.#approvals.get(toolCallId)?.mayBeApproved ?? true;
+      const error = mayHaveRun ? "The call was cut off. It may have run." : "The call was cut off before it could run.";
+      return { type: "TOOL_CALL_RESULT", toolCallId, content: JSON.stringify({ error, error_type: "cancelled" }) };
+    });
   }
 
   warn(error, ...actions) {
@@ -71,12 +91,15 @@ export class Reply {
   }
 
   end(note) {
-    for (const call of this.#calls.values()) if (call.isRunning) call.abandon();
-    for (const approval of this.#approvals.values()) approval.expire();
     this.#working.remove();
     if (note || !this.element.firstChild)
       this.#add(el("p.muted", {}, note ?? "The agent ended its turn without an answer."));
     this.element.setAttribute("aria-busy", "false");
+  }
+
+  /** Whenever a card comes, goes or changes, the others move. */
+  #pauseApprovals() {
+    for (const approval of this.#approvals.values()) approval.pause();
   }
 
   #startText() {

@@ -1,8 +1,9 @@
 // One tool call in a reply: a line that folds open to its arguments and result.
 
 import { el, fill } from "../dom.js";
-import { duration, oneLine, parsed, pretty } from "../format.js";
+import { duration, oneLine, pretty } from "../format.js";
 import { icon } from "../icons.js";
+import { parsed } from "../json.js";
 
 export class ToolCall {
   #startedAt = performance.now();
@@ -27,6 +28,10 @@ export class ToolCall {
     return this.element.dataset.state === "running";
   }
 
+  get isCutOff() {
+    return this.element.dataset.state === "stopped";
+  }
+
   addArguments(delta) {
     this.#arguments += delta;
     const given = parsed(this.#arguments);
@@ -45,13 +50,9 @@ export class ToolCall {
     const hasFailed = typeof result?.error_type === "string";
     this.#result = hasFailed ? result.error : result;
     if (hasFailed) this.#gist.textContent = oneLine(result.error);
-    this.#settle(hasFailed ? "failed" : "done", hasFailed ? "error" : "check");
+    if (result?.error_type === "cancelled") this.#settle("stopped", "close");
+    else this.#settle(hasFailed ? "failed" : "done", hasFailed ? "error" : "check");
     return hasFailed ? undefined : result;
-  }
-
-  abandon() {
-    this.#result = "The turn ended before this call did.";
-    this.#settle("stopped", "close");
   }
 
   #settle(state, iconName) {

@@ -1,8 +1,9 @@
 // One tool or prompt of a server: its form, and the result of calling it.
 
 import { el, fill, form, problem } from "../dom.js";
-import { parsed, pretty } from "../format.js";
+import { pretty } from "../format.js";
 import { icon } from "../icons.js";
+import { parsed } from "../json.js";
 import { schemaForm } from "./schema-form.js";
 
 export function toolView(client, tool) {

@@ -1,7 +1,7 @@
-// The raw exchanges with a server, newest first.
+// The raw exchanges with a server, newest first. Each body is shown as it went over the wire.
 
 import { el } from "../dom.js";
-import { duration, pretty } from "../format.js";
+import { duration } from "../format.js";
 import { icon } from "../icons.js";
 
 const MAX_KEPT = 100;
@@ -15,7 +15,7 @@ export class Exchanges {
     this.#list,
   );
 
-  add({ message, headers, status, replyHeaders = [], replies, microseconds }) {
+  add({ message, headers, sent, status, replyHeaders = [], received, microseconds }) {
     const summary = el(
       "summary",
       {},
@@ -28,8 +28,8 @@ export class Exchanges {
     const body = el(
       "div.call-body",
       {},
-      part("Request", Object.entries(headers), [message]),
-      part("Reply", replyHeaders, replies),
+      part("Request", Object.entries(headers), sent),
+      part("Reply", replyHeaders, received),
     );
     const open = /\/(call|get)$/.test(message.method);
     this.#list.prepend(el("details.call", { name: "exchange" }, summary, body));
@@ -42,10 +42,7 @@ export class Exchanges {
   }
 }
 
-function part(title, headers, messages) {
+function part(title, headers, body) {
   const head = el("span.muted", {}, headers.map(([name, value]) => `${name}: ${value}\n`).join(""));
-  return [
-    el("h4", {}, title),
-    el("pre", { tabIndex: 0 }, head, "\n", messages.map(pretty).join("\n\n") || "(no body)"),
-  ];
+  return [el("h4", {}, title), el("pre", { tabIndex: 0 }, head, "\n", body || "(no body)")];
 }

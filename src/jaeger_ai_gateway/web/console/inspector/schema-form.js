@@ -1,8 +1,11 @@
 // A form made from a JSON Schema. What no plain field can hold is typed as JSON.
 
 import { el } from "../dom.js";
-import { oneLine, parsed } from "../format.js";
+import { oneLine } from "../format.js";
 import { Failure } from "../gateway.js";
+import { parsed } from "../json.js";
+
+const PROTOTYPES = { array: Array.prototype, object: Object.prototype };
 
 /** Returns the fields, and `read`, which gives the arguments or throws. Empty fields are left out. */
 export function schemaForm(schema) {
@@ -61,7 +64,7 @@ function controlFor(name, { type, enum: listed, minimum, maximum, items }) {
   }
   if (type === "integer" || type === "number") {
     const input = el("input", { type: "number", step: type === "integer" ? 1 : "any", min: minimum, max: maximum });
-    return [input, () => input.valueAsNumber];
+    return [input, () => numberIn(input.value)];
   }
   const box = el("textarea", { rows: 1, spellcheck: false });
   if (type === "string") return [box, () => box.value];
@@ -70,7 +73,7 @@ function controlFor(name, { type, enum: listed, minimum, maximum, items }) {
   box.placeholder = takesLines ? "One a line, or a JSON array" : `A JSON ${type}`;
   const read = () => {
     const value = parsed(box.value);
-    if (typeof value === "object" && Array.isArray(value) === (type === "array")) return value;
+    if (value === null ? type === "object" : Object.getPrototypeOf(value) === PROTOTYPES[type]) return value;
     if (takesLines)
       return box.value
         .split("\n")
@@ -79,4 +82,9 @@ function controlFor(name, { type, enum: listed, minimum, maximum, items }) {
     throw new Failure(`${name}: this is not a JSON ${type}`);
   };
   return [box, read];
+}
+
+/** From the text, since the field's own number is rounded. Unlike JSON, the field takes "007" and ".5". */
+function numberIn(text) {
+  return parsed(text.replace(/^(-?)0*(?=\d)/, "$1").replace(/^(-?)\./, (_, sign) => `${sign}0.`));
 }
