@@ -75,9 +75,8 @@ class RemoteGateway:
             yield
         except HttpRefusal as refusal:
             hint = "; give a valid token with --token-file" if refusal.status == 401 else ""
-            hint = (
-                "; give the tenant with --header" if refusal.status in (401, 403) and "tenant" in str(refusal) else hint
-            )
+            if "tenant" in str(refusal):
+                hint = "; give the tenant with --header" if "header" in str(refusal) else ""
             raise CommandError(f"{where} answered {refusal}{hint}", _exit_code_of(refusal.status)) from None
         except RpcError as error:
             raise CommandError(f"{where} answered: {error}") from None
