@@ -148,17 +148,28 @@ A reload reads this file and every file that it names again. Only *listen*,
 	What the caller may do.
 
 *auth.tokens[].tenants*
-	Binds the caller to these tenants.
+	The tenants that the caller may act in; ["\*"] for all. With
+	*multi_tenancy*, every token needs it, unless its only scope is metrics.
 
-*auth.jwt.issuer*, *auth.jwt.audience*, *auth.jwt.jwks_url* (required)
-	Accepts JWTs from this issuer, for this audience, signed by a key at this
-	URL.
+*auth.jwt.issuer*, *auth.jwt.jwks_url* (required)
+	Accepts JWTs from this issuer that are signed by a key at this URL.
 
-*auth.jwt.scopes_claim* (default: scope)
-	The claim that lists the caller's scopes.
+*auth.jwt.audience*
+	An audience, or a list of them, of which a JWT must have one. The URL of the
+	gateway's shared MCP endpoint is always accepted too.
 
-*auth.jwt.tenants_claim*
-	The claim that binds the caller to tenants.
+*auth.jwt.scopes_claim* (default: [scope, scp])
+	The claim, or a list of claims, with the caller's scopes. Dots lead into
+	nested claims, as in realm\_access.roles.
+
+*auth.jwt.scope_prefix*
+	What the issuer puts before the name of each scope. Clients are told to ask
+	with it. If it is a URI, such as Entra's api://app/, a JWT may also have the
+	bare names.
+
+*auth.jwt.tenants_claim*, *auth.jwt.tenants*
+	The claim that lists the caller's tenants, or else the tenants of every
+	JWT; ["\*"] for all. With *multi_tenancy*, one of the two is needed.
 
 *auth.jwt.tls.ca_file*
 	The certificate authorities to trust for the issuer, in place of the
@@ -177,7 +188,13 @@ A reload reads this file and every file that it names again. Only *listen*,
 	What the proxy's users may do.
 
 *auth.proxy.tenants*
-	Binds the proxy's users to these tenants.
+	The tenants that the proxy's users may act in; ["\*"] for all. It is needed
+	with *multi_tenancy*.
+
+*auth.cookie_key*
+	A secret of at least 32 characters, with which the sign-in cookie is opened
+	for a load of Jaeger's page. Replicas that serve Jaeger's UI need the same
+	one. Without it, each process makes up its own.
 
 *multi_tenancy.enabled* (default: false)
 	Requires a tenant of each request, and passes it to Jaeger.
@@ -291,7 +308,8 @@ Other MCP servers, over streamable HTTP. A tool is offered as NAME\_\_TOOL.
 	and the gateway sees none of its calls.
 
 *external_servers.NAME.tools*
-	The allowlist: a mapping from each tool's own name to its settings.
+	The allowlist: a mapping from each tool's own name to its settings. Without
+	it no tool is allowed, which is an error with pass\_through.
 
 *external_servers.NAME.tools.TOOL.description*
 	What the model is told of the tool. The server's own description is never
