@@ -28,20 +28,19 @@ class Offer(NamedTuple):
 
 def make_offer(route: Route, mcp_route_id: str, secret: str, base: BaseUrl, *, agent_takes_http: bool) -> Offer:
     servers: list[JsonObject] = []
-    tools: dict[str, Collection[str] | None] = {}
+    tools: dict[str, Collection[str]] = {}
     context, permitted = route.context, route.permitted_tools()
     if agent_takes_http and base.url:
         headers = {"Authorization": f"Bearer {secret}"} if secret else {}
         servers.append(_http_server(OWN_SERVER_NAME, f"{base.url}{MCP_PATH}/{mcp_route_id}/", headers))
         tools[OWN_SERVER_NAME] = [tool.name for tool in permitted]
     for name, server in context.config.external_servers.items():
-        if agent_takes_http and server.mode == "pass_through" and context.caller.may(server.scopes or [TELEMETRY]):
+        is_open = server.mode == "pass_through" and context.caller.may(server.scopes or [TELEMETRY])
+        allowed = [tool for tool, rule in server.tools.items() if is_open and context.caller.may(rule.scopes)]
+        # An agent need not ask before a call, so it does not hear of a server of which it may use nothing.
+        if agent_takes_http and allowed:
             servers.append(_http_server(name, server.url, server.headers))
-            tools[name] = (
-                [tool for tool, rule in server.tools.items() if context.caller.may(rule.scopes)]
-                if server.tools
-                else None
-            )
+            tools[name] = allowed
 
     if not agent_takes_http:
         reason = "it does not take MCP servers over HTTP (mcpCapabilities.http)"
