@@ -17,7 +17,7 @@ _COMMANDS = pytest.mark.parametrize("words", [["call"], ["ask", "why?"], ["docto
 async def test_token_and_tenant(tmp_path, jaeger):
     """A token file may be saved by any editor. A refusal exits with 77 and names the flag that is missing."""
     (token_file := tmp_path / "token").write_bytes(b"\xef\xbb\xbfsecret\r\n")
-    auth = {"tokens": [{"name": "oncall", "token": "secret"}]}
+    auth = {"tokens": [{"name": "oncall", "token": "secret", "tenants": ["*"]}]}
     async with running_gateway(jaeger={"url": jaeger.url}, auth=auth, multi_tenancy={"enabled": True}) as gateway:
         words = ["call", "get_services", "--url", gateway.url.removeprefix("http://")]
         for flag, value in (("--token-file", token_file), ("--header", "X-Tenant: acme")):

@@ -39,7 +39,7 @@ async def test_one_entry_each(jaeger):
         running_daemon(
             jaeger={"url": jaeger.url},
             ai={"agent_url": agent.url, "agent_headers": {"x-key": "private-key"}},
-            auth={"tokens": [{"name": "oncall", "token": "private-token"}]},
+            auth={"tokens": [{"name": "oncall", "token": "private-token", "tenants": ["*"]}]},
             multi_tenancy={"enabled": True},
         ) as daemon,
     ):

@@ -362,7 +362,7 @@ async def test_pass_through_server(traces):
     async with gateway_with(agent_at(f"http://127.0.0.1:{free_port()}"), traces=traces) as other:
         servers = {
             "other": {"url": f"{other.url}/api/ai/mcp/", "mode": "pass_through", "tools": {"get_services": {}}},
-            "gone": {"url": f"http://127.0.0.1:{free_port()}/mcp", "mode": "pass_through"},
+            "gone": {"url": f"http://127.0.0.1:{free_port()}/mcp", "mode": "pass_through", "tools": {"search": {}}},
         }
         script = [[call("other__get_services"), call("other__search_traces")], "Done."]
         async with chatting(script, traces, settings={"external_servers": servers}) as (gateway, model):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaeger_ai_gateway.access.caller import Caller
+from jaeger_ai_gateway.access.caller import UNRESTRICTED
 from jaeger_ai_gateway.daemon.generations import build_generation
 from jaeger_ai_gateway.parsing.json import json_size
 from jaeger_ai_gateway.tools.catalog import TELEMETRY_TOOLS
@@ -200,7 +200,7 @@ async def test_any_graph(tmp_path_factory, spans, random):
 
     async def answers(spans):
         path = write_traces(tmp_path_factory.getbasetemp() / "graph.json", otlp(spans, TRACE, 10**18))
-        route = build_generation(config_of(traces=[path])).shared_route(Caller(), "")
+        route = build_generation(config_of(traces=[path])).shared_route(UNRESTRICTED, "")
         calls = [(tool, {}) for tool in TRACE_TOOLS]
         calls += (
             ("get_span_details", {"span_ids": list(map(span_id, range(1, 13)))}),

@@ -66,8 +66,11 @@ async def _examine(options: Namespace, report: _Report) -> None:
         legs = dict.fromkeys(_FIRST_LEGS, _UNANSWERED) | readiness["legs"]
         for name, leg in legs.items():
             _report_leg(name, leg, report)
-        with report.catching("tools"):
-            await _check_tools(gateway, report)
+        if "telemetry" not in readiness["caller"].get("scopes", ["telemetry"]):
+            report.note("skip", "tools", "this caller lacks the telemetry scope")
+        else:
+            with report.catching("tools"):
+                await _check_tools(gateway, report)
         if obstacle := _obstacle_to_a_turn(legs["agent"], readiness["caller"]):
             report.note("skip", "turn", obstacle)
         else:
@@ -104,7 +107,7 @@ def _report_leg(name: str, leg: JsonObject, report: _Report) -> None:
 async def _check_tools(gateway: RemoteGateway, report: _Report) -> None:
     names = [tool["name"] for tool in await gateway.list_tools()]
     if "get_services" not in names:
-        report.note("skip", "tools", "this caller lacks the telemetry scope, or ai.mcp.enabled is false")
+        report.note("skip", "tools", "ai.mcp.enabled is false")
         return
     result = await gateway.call_tool("get_services", {})
     if result.get("isError"):
