@@ -50,6 +50,7 @@ async def under_strain(url, window, tally, **settings):
     """`window` gives the arguments for another period each time."""
     with gateway_process(jaeger={"url": url}, **settings) as process:
         async with gateway_client(process.url) as gateway:
+            gateway.http.timeout = 300
 
             async def at_once(calls):
                 async def one(tool, arguments):

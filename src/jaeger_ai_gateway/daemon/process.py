@@ -18,6 +18,7 @@ from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
 from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.daemon import systemd
 from jaeger_ai_gateway.daemon.generations import build_generation
+from jaeger_ai_gateway.daemon.memory import tidy_memory_forever, tune_collector
 from jaeger_ai_gateway.daemon.service import LAST_REQUESTS_SECONDS, Service
 from jaeger_ai_gateway.observability.export import exporting_spans, own_resource
 from jaeger_ai_gateway.observability.logs import set_up_logs
@@ -43,6 +44,7 @@ async def run_daemon(load: Callable[[], Config], on_started: Callable[[Service],
             with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as stops:
                 async with trio.open_nursery() as helpers:
                     helpers.start_soon(systemd.feed_watchdog)
+                    helpers.start_soon(tidy_memory_forever)
                     helpers.start_soon(_stop_on, stops, service)
                     async with trio.open_nursery() as serving:
                         on_started(await serving.start(service.run))
@@ -57,8 +59,7 @@ def prepared_process(config: Config) -> Iterator[None]:
     _apply_logs(config)
     # While a thread indexes a large trace, the event loop waits this long each time it wants the interpreter back.
     sys.setswitchinterval(0.0005)
-    # Decoding makes many objects and no cycles: at the default threshold, most of its time goes to collections.
-    gc.set_threshold(50_000, 10, 10)
+    tune_collector()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS reports a limit that it does not grant.
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -7,6 +7,7 @@ from mcp.server.stdio import stdio_server
 from jaeger_ai_gateway.access.caller import UNRESTRICTED, Caller
 from jaeger_ai_gateway.config.schema import Config
 from jaeger_ai_gateway.daemon.generations import build_generation
+from jaeger_ai_gateway.daemon.memory import tidy_memory_forever
 from jaeger_ai_gateway.daemon.probes import Probes
 from jaeger_ai_gateway.daemon.process import prepared_process
 from jaeger_ai_gateway.parsing.errors import InvalidInput
@@ -24,6 +25,7 @@ async def serve_stdio(config: Config) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(Probes(generation, None, "", lambda: None).run, {})
             nursery.start_soon(generation.cache.expire_forever)
+            nursery.start_soon(tidy_memory_forever)
             if generation.external:
                 await generation.health.all_probed.wait()  # An IDE lists the tools once, at its start.
             async with stdio_server() as (incoming, outgoing):

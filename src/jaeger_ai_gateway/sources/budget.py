@@ -5,9 +5,10 @@ share, retries included. The code that plans the reading looks at what is left, 
 there is little. Other calls, which fetch one trace or a list of names, only wait for a place among the requests.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from weakref import WeakValueDictionary
 
 import attrs
 import trio
@@ -18,8 +19,9 @@ MAX_REQUESTS_PER_CALL = 500
 MAX_REQUESTS_IN_FLIGHT = 16
 # The other places are kept for quick calls and probes, which so never wait behind an analysis.
 _MAX_SHARED_IN_FLIGHT = 12
-# Further calls wait their turn: more would each get too little memory for a useful sample.
-_MAX_SHARES = 10
+# Further analyses wait their turn: more would each get too little for a useful sample, and none would end sooner.
+# One caller never has all the places. Searches are brief, and have places of their own.
+_MAX_ANALYSES, _MAX_ANALYSES_PER_CALLER, _MAX_SEARCHES = 4, 3, 6
 # Bytes of traces: for all calls together, for one alone, and what one gets however much the others hold.
 _POOL, _MAX_SHARE, _MIN_SHARE = 200_000_000, 160_000_000, 16_000_000
 
@@ -32,14 +34,15 @@ class OverBudget(SourceError):
 class _Budget:
     in_flight: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(MAX_REQUESTS_IN_FLIGHT))
     shared_in_flight: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(_MAX_SHARED_IN_FLIGHT))
-    admitted: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(_MAX_SHARES))
+    searches: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(_MAX_SEARCHES))
+    analyses: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(_MAX_ANALYSES))
+    by_caller: WeakValueDictionary[Hashable, trio.Semaphore] = attrs.field(factory=WeakValueDictionary)
     readers: set["Share"] = attrs.field(factory=set)  # Those that have made a request.
 
 
 @attrs.define(eq=False)
 class Share:
     _budget: _Budget
-    started_at: float
     requests_left: int = MAX_REQUESTS_PER_CALL
     held: int = 0  # Bytes, until the call ends.
 
@@ -89,10 +92,16 @@ def current_share() -> Share:
 
 
 @asynccontextmanager
-async def fair_share() -> AsyncIterator[None]:
+async def fair_share(analyst: Hashable | None = None) -> AsyncIterator[None]:
+    """For an analysis, on behalf of this caller, or else for a search."""
     budget = _process_budget()
-    async with budget.admitted:
-        token = _share.set(share := Share(budget, trio.current_time()))
+    places = [budget.searches]
+    if analyst is not None:
+        places = [budget.by_caller.setdefault(analyst, trio.Semaphore(_MAX_ANALYSES_PER_CALLER)), budget.analyses]
+    async with AsyncExitStack() as stack:
+        for place in places:
+            await stack.enter_async_context(place)
+        token = _share.set(share := Share(budget))
         try:
             yield
         finally:

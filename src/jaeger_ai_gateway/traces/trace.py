@@ -1,7 +1,6 @@
 """A trace: its spans linked into trees, the same whatever order they were stored in."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -13,7 +12,8 @@ from jaeger_ai_gateway.traces.span import LARGE_SPAN_SIZE, Span, effort_of_spans
 T = TypeVar("T")
 
 _UNSTARTED_US = 10**15  # A span from 1970 until after 2001 was never given a start.
-_BYTES_PER_SPAN = 600  # Its fields, and its place in the tree and in what is derived from it.
+# Beside the JSON: the fields, the tree, and what is derived from it.
+_BYTES_PER_TRACE, _BYTES_PER_SPAN = 1800, 600
 _BY_START = attrgetter("start_us", "span_id")
 
 
@@ -57,16 +57,16 @@ class Trace:
     @property
     def size(self) -> int:
         """Roughly, the bytes that it takes in memory."""
-        return self.payload_size + _BYTES_PER_SPAN * (len(self.spans) + 1)
+        return self.payload_size + _BYTES_PER_TRACE + _BYTES_PER_SPAN * len(self.spans)
 
-    @cached_property
+    @property
     def services(self) -> list[str]:
         """Sorted."""
-        return sorted({span.service for span in self.spans})
+        return self.derived(_services)
 
-    @cached_property
+    @property
     def errors(self) -> list[Span]:
-        return [span for span in self.spans if span.status == "Error"]
+        return self.derived(_errors)
 
     def parent_of(self, span: Span) -> Span | None:
         return self.spans[span.parent_index] if span.parent_index >= 0 else None
@@ -132,6 +132,14 @@ class Trace:
                 parent = self.by_id[top.parent_id]
                 parent.children = [child for child in parent.children if child is not top]
                 self.tops.append(top)
+
+
+def _services(trace: Trace) -> list[str]:
+    return sorted({span.service for span in trace.spans})
+
+
+def _errors(trace: Trace) -> list[Span]:
+    return [span for span in trace.spans if span.status == "Error"]
 
 
 def count_spans(traces: Iterable[Trace]) -> int:

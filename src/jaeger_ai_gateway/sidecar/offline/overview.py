@@ -6,7 +6,7 @@ from jaeger_ai_gateway.sidecar.offline.changes import explain_suspects
 from jaeger_ai_gateway.sidecar.offline.failures import explain_errors
 from jaeger_ai_gateway.sidecar.offline.inquiry import Inquiry
 from jaeger_ai_gateway.sidecar.offline.markdown import code, table
-from jaeger_ai_gateway.sidecar.offline.phrases import basis, hint, statistics_list
+from jaeger_ai_gateway.sidecar.offline.phrases import basis, count, hint, statistics_list
 from jaeger_ai_gateway.sidecar.offline.question import Question
 from jaeger_ai_gateway.sidecar.offline.scope import find_causes, find_statistics
 from jaeger_ai_gateway.sidecar.offline.slowness import explain_slowest_run
@@ -33,7 +33,7 @@ async def list_dependencies(inquiry: Inquiry, question: Question) -> list[str]:
     result = await inquiry.call("get_service_dependencies", start_time=question.since)
     calls = [row for row in result["dependencies"] if question.service in ("", row["caller"], row["callee"])]
     calls.sort(key=lambda row: -row["call_count"])
-    rows = [(code(row["caller"]), code(row["callee"]), row["call_count"]) for row in calls[:_ROWS_SHOWN]]
+    rows = [(code(row["caller"]), code(row["callee"]), count(row, "call_count")) for row in calls[:_ROWS_SHOWN]]
     if not rows:
         return [f"I found no calls between services{' for it' if question.service else ''}. {hint(result)}"]
     more = f"Those are the {len(rows)} busiest of {len(calls)}." if len(calls) > len(rows) else ""

@@ -31,17 +31,30 @@ def statistics_list(groups: Sequence[JsonObject]) -> str:
     return "\n".join(["Figures by operation:\n", *items]) if items else ""
 
 
+def count(row: JsonObject, field: str) -> str:
+    return f"about {row[field]:,} (±{row['margin']:,})" if "margin" in row else f"{row[field]:,}"
+
+
 def _figures(group: JsonObject) -> str:
     p50, p95, own = (format_duration(group[field]) for field in ("p50_us", "p95_us", "self_time_us"))
-    failed = f", {group['error_rate']:.1%} failed" if group["error_count"] else ""
-    return f"count {group['count']}{failed}, p50 {p50}, p95 {p95}, own time in all {own}"
+    failed = (
+        f", {'about ' * ('error_margin' in group)}{100 * group['error_rate']:.3g}% failed"
+        if group["error_count"]
+        else ""
+    )
+    return f"count {count(group, 'count')}{failed}, p50 {p50}, p95 {p95}, own time in all {own}"
 
 
 def basis(statistics: JsonObject, service: str) -> str:
     sample = statistics["sample"]
-    extent, period = "" if sample["complete"] else "a sample of ", prose(sample.get("covers", sample["window"]))
     scope = "" if service else " You named no service that I know, so I looked at all of them."
-    return f"The figures cover {extent}{sample['trace_count']} traces from {period}.{scope}"
+    if sample["complete"]:
+        period = prose(sample.get("covers", sample["window"]))
+        return f"The figures cover {sample['trace_count']} traces from {period}.{scope}"
+    return (
+        f"The figures are estimates for {prose(sample['window'])}, from {sample['trace_count']:,} of about "
+        f"{sample['estimated_trace_count']:,} traces.{scope}"
+    )
 
 
 def hint(result: JsonObject) -> str:

@@ -29,8 +29,8 @@ _PILOT_TRIES = 4  # Each is at least a quarter as long as the one that overflowe
 _MIN_REGION_US = 4000  # OpenSearch searches by the millisecond.
 # The traces expected in one answer: of a sampled cell, and of one that is read whole. Slow stores take 10 ms for each.
 _SAMPLED_CELL_SIZE, _WHOLE_CELL_SIZE = 80, 200
-# An interval overflows at this many times what was expected of it, or at this many traces if that is more.
-_OVERFLOW_RATIO, _OVERFLOW_SIZE = 6, 800
+# An interval overflows at this many times what was expected of it, and this many traces more.
+_OVERFLOW_RATIO, _OVERFLOW_SIZE = 4, 600
 # What an interval that has overflowed may take: traces, requests for its survey, and requests for its draw.
 _BURST_SIZE, _BURST_SURVEY, _BURST_DRAW = 600, 32, 8
 _MAX_BURST_DEPTH = 2
@@ -205,7 +205,7 @@ class Drawer:
             planned += [(number, *cell) for cell in self._plan(each, chance, share * (requests - len(planned)))]
         order = sorted(range(len(planned)), key=lambda position: position * GOLDEN_STEP % 1)
 
-        async def read(position: int) -> Cell:
+        async def read(position: int) -> Cell | None:
             number, region, place = planned[position]
             return await self._read(surveys[number].search, region, chance, place)
 
@@ -231,11 +231,14 @@ class Drawer:
                 yield _Region(window, region.size / len(windows)), place
                 place = place if self._is_regular else (place + GOLDEN_STEP * math.sqrt(2)) % 1
 
-    async def _read(self, search: TraceQuery, region: _Region, chance: float, place: float) -> Cell:
+    async def _read(self, search: TraceQuery, region: _Region, chance: float, place: float) -> Cell | None:
+        """None if the budget ran out meanwhile."""
         searcher, interval = self._searcher, _part_of(region.window, chance, place)
         weight = 1 / chance
-        limit = min(max(_OVERFLOW_SIZE, round(_OVERFLOW_RATIO * region.size * chance)), searcher.affordable(0.15))
+        limit = math.ceil(_OVERFLOW_RATIO * region.size * chance) + min(_OVERFLOW_SIZE, searcher.affordable(0.15))
         answer = await searcher.ask(search, interval, limit)
+        if answer.is_full and not answer.fetched and not self._may_go_on():
+            return None
         can_cut = self._depth < _MAX_BURST_DEPTH and _spare(searcher) > _REGIONS + _BURST_DRAW
         if answer.is_full and can_cut and interval.length_us > _MIN_REGION_US:
             within = await survey(searcher, search, answer, _BURST_SURVEY)

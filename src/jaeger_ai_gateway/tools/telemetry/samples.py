@@ -48,12 +48,12 @@ class Matches(NamedTuple):
 
 
 def reads_many_traces(run: Run[Arguments]) -> Run[Arguments]:
-    """Runs a tool within a share of the budget. Equal calls that overlap in time are one."""
+    """Runs an analysis within its caller's share of the budget. Equal calls that overlap in time are one."""
 
     @functools.wraps(run)
     async def shared(call: ToolCall, arguments: Arguments) -> JsonObject:
         async def answer() -> JsonObject:
-            async with fair_share():
+            async with fair_share(call.context.caller.identity):
                 return await run(call, arguments)
 
         key = run.__name__, call.context.public_url, msgspec.json.encode(call.arguments, order="sorted")

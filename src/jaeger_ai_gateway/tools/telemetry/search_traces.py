@@ -5,12 +5,13 @@ import attrs
 from jaeger_ai_gateway.parsing.forms import Count
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.times import format_instant
+from jaeger_ai_gateway.sources.budget import fair_share
 from jaeger_ai_gateway.sources.reading.latest import BY_START, find_latest
 from jaeger_ai_gateway.tools.telemetry.arguments import SearchFilters
 from jaeger_ai_gateway.tools.telemetry.budget import room_beside, take_fitting
 from jaeger_ai_gateway.tools.telemetry.define import telemetry_tool
 from jaeger_ai_gateway.tools.telemetry.notes import no_match_hint
-from jaeger_ai_gateway.tools.telemetry.samples import progress_between, reads_many_traces
+from jaeger_ai_gateway.tools.telemetry.samples import progress_between
 from jaeger_ai_gateway.tools.tool import ToolCall
 from jaeger_ai_gateway.traces.trace import Trace
 
@@ -26,14 +27,14 @@ class Arguments(SearchFilters):
 
 
 @telemetry_tool
-@reads_many_traces
 async def search_traces(call: ToolCall, arguments: Arguments) -> JsonObject:
     """Finds traces, newest first, one summary each. All filters are optional and must hold for one span, except
     with_errors, which wants an error anywhere in the trace. Times are RFC 3339, now, or relative (-90m, -7d); the
     default is the last hour. Durations: 250ms, 1.5s. attributes maps keys to exact values."""
     source, query = call.context.source, arguments.query(call.context)
     depth = min(arguments.search_depth or _DEFAULT_DEPTH, _MAX_DEPTH)
-    traces, gap = await find_latest(source, query, depth, BY_START, progress_between(call, 0, 1))
+    async with fair_share():
+        traces, gap = await find_latest(source, query, depth, BY_START, progress_between(call, 0, 1))
 
     fields = {"window": str(query.window), **call.context.trace_link("TRACE_ID"), **({"error": gap} if gap else {})}
     room = room_beside(fields, call.context.result_size)

@@ -6,6 +6,10 @@ import { duration, oneLine } from "../format.js";
 const ROWS_SHOWN = 8;
 
 const percent = (share) => `${Number((share * 100).toPrecision(2))}%`;
+const amount = (value) => Number(value).toLocaleString("en");
+const about = (margin) => (margin > 0 ? "≈" : "");
+const basis = (sample) =>
+  sample?.estimated_trace_count > sample?.trace_count ? `, estimated from ${amount(sample.trace_count)} traces` : "";
 const rowsOf = (value, key) => (Array.isArray(value) ? value.filter((row) => typeof row?.[key] === "number") : []);
 
 /** The tables for a tool's result: none unless it has the shape of `get_span_statistics` or `find_root_cause`. */
@@ -28,13 +32,22 @@ function statistics(groups, result, ids) {
       .join(", ");
     return [
       subject(group, ids),
-      el("td.number", {}, Number(hasMeasure ? (group.measure_sum ?? 0) : group.count).toLocaleString("en")),
-      el(group.error_rate ? "td.number.is-error" : "td.number.muted", {}, percent(group.error_rate)),
-      el("td.number", {}, duration(group.p50_us)),
       el(
         "td.number",
         {},
-        duration(group.p99_us),
+        about(group.margin) + amount(hasMeasure ? (group.measure_sum ?? 0) : group.count),
+        group.margin > 0 && !hasMeasure && el("small", {}, `±${amount(group.margin)}`),
+      ),
+      el(
+        group.error_rate ? "td.number.is-error" : "td.number.muted",
+        {},
+        about(group.error_margin) + percent(group.error_rate),
+      ),
+      el("td.number", {}, about(group.margin) + duration(group.p50_us)),
+      el(
+        "td.number",
+        {},
+        about(group.margin) + duration(group.p99_us),
         chart(
           label,
           spread.map(([, time]) => time / longest),
@@ -43,7 +56,7 @@ function statistics(groups, result, ids) {
     ];
   });
   return table(
-    "Span statistics",
+    `Span statistics${basis(result.sample)}`,
     ["Group", hasMeasure ? "Sum" : "Count", "Errors", "p50", "p99"],
     rows,
     result.total_count ?? groups.length,
@@ -62,7 +75,7 @@ function ranking(suspects, result, ids) {
       chart("Share of the highest score", [suspect.score / highest]),
     ),
   ]);
-  return table("Suspects", ["Operation", "Score"], rows, result.total_count ?? suspects.length);
+  return table(`Suspects${basis(result.incident)}`, ["Operation", "Score"], rows, result.total_count ?? suspects.length);
 }
 
 /** Its name opens an example trace. */
