@@ -224,8 +224,8 @@ A reload reads this file and every file that it names again. Only *listen*,
 	them.
 
 *redaction.keys*
-	A list of further attributes to mask. Each matches a whole key or its last
-	dotted parts.
+	Further names to mask, in attributes, JSON, URLs and other text. Each matches
+	a whole name or its last dotted parts.
 
 *redaction.patterns*
 	A list of RE2 expressions whose matches are masked.
@@ -294,7 +294,8 @@ The limits per caller apply only with *auth*.
 	The largest trace file, unpacked.
 
 *limits.cache_size* (default: 268435456)
-	The memory for the cache of Jaeger's answers. 0 turns it off.
+	The memory for the cache of traces, names and samples. 0 turns it off, and
+	each page of a result is then read anew.
 
 # EXTERNAL SERVERS
 

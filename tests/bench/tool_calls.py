@@ -74,9 +74,11 @@ def searches(options):
             run_jaeger(binary=None if binary == "2.12" else binary) as jaeger,
             gateway_process(jaeger={"url": jaeger.url}) as gateway,
         ):
-            jaeger.send(*(shaped_trace(50, seed=seed) for seed in range(300)))
+            first_ns = time.time_ns() - 600 * 10**9
+            for seed in range(300):
+                jaeger.send(shaped_trace(50, seed=seed, start_ns=first_ns + seed * 10**9))
             window = "query.startTimeMin=2020-01-01T00:00:00Z&query.startTimeMax=2100-01-01T00:00:00Z"
-            v3 = f"/api/v3/trace-summaries?query.serviceName=svc-0&query.searchDepth=100&{window}"
+            v3 = f"/api/v3/traces?query.serviceName=svc-0&query.searchDepth=100&{window}"
             api, query = ("classic", "/api/traces?service=svc-0&limit=100") if binary == "2.12" else ("v3", v3)
             bare = partial(Http(jaeger.url).get, query)
             ours = partial(

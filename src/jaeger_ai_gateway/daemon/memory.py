@@ -15,7 +15,7 @@ _FEW_MORE_OBJECTS = 500_000
 
 
 def tune_collector() -> None:
-    """Decoding makes many objects and no cycles. So each is looked at twice, in batches that take a few milliseconds."""
+    """Decoding makes many objects and no cycles. So each is looked at only twice, in small batches."""
     gc.set_threshold(10_000, 1, 2**30)
 
 

@@ -5,6 +5,7 @@ interval that overflows, and lengthens the next if there was room. It is done on
 it has read. On a store that does list the newest first, that takes two requests: one to find them, and one as proof.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from heapq import nsmallest
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.reading import census
 from jaeger_ai_gateway.sources.reading.sampling import Plan, Report, read_sample
 from jaeger_ai_gateway.sources.reading.scope import find_scope
-from jaeger_ai_gateway.sources.reading.searcher import Searcher
+from jaeger_ai_gateway.sources.reading.searcher import PROBE_SIZE, Searcher
 from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from jaeger_ai_gateway.traces.trace import Trace, effort_of
 
@@ -27,6 +28,7 @@ _MAX_SCANNED, _MAX_SCANNED_FOR_ERRORS = 2000, 300
 _MAX_ANSWER_SIZE = 500
 _MAX_SERVICES = 150
 _SPARE_REQUESTS = 40
+_SPARE_MATCHES = 5
 _SHORTEST_US = 1000
 _FALLBACK = Plan(traces=4000)
 
@@ -47,7 +49,7 @@ BY_START = Order(lambda trace: trace.start_us)
 async def find_latest(source: CachedSource, query: TraceQuery, count: int, order: Order, report: Report) -> Latest:
     """Needs a `fair_share()`."""
     if source.extent:
-        traces = await source.find_traces(query, count if order is BY_START else 2**62)
+        traces = await source.find_traces(query, count if order is BY_START else sys.maxsize)
         return Latest(await compute(effort_of(traces), _Ranking(query, count, order).first_of, traces))
     searcher, ranking = await Searcher.prepare(source, query), _Ranking(query, count, order)
     scope = await find_scope(searcher, query, _MAX_SERVICES)
@@ -128,23 +130,33 @@ class _Ranking:
         return min(reads, default=self.query.window.length_us)
 
     async def _walk(self, searcher: Searcher, search: TraceQuery, until: int) -> int:
-        read, length, size = 0, self.query.window.length_us, self.count
+        read, length, size = 0, self.query.window.length_us, min(self.count, PROBE_SIZE)
         while not self.is_settled_by(read) and searcher.fetched < until and _requests_left(searcher):
             length = min(length, self._needed - read)
             answer = await searcher.ask(search, self.between(read, read + length), min(size, searcher.affordable(0.5)))
             await self.add(answer.traces)
-            size = min(2 * size + 5, max(_MAX_ANSWER_SIZE, 2 * self.count))
+            size = max(min(2 * size + 5, _MAX_ANSWER_SIZE), 2 * self.count)
             if not answer.is_full:
-                read, length = read + length, 3 * length
+                read += length
+                length = self._next_length(read, length)
             elif length <= _SHORTEST_US:
                 size = max(size, 4 * answer.fetched)  # Traces of one instant cannot be cut apart.
                 if not answer.fetched:
                     break
             elif self._needed - read > length / 2:
-                # If the store lists the nearest first, half of them lie within this distance.
-                distances = sorted(self._distance_of(start_us) - read for start_us, _ in answer.found)
-                length = max(_SHORTEST_US, min([length // 2, *distances[len(distances) // 2 :][:1]]))
+                # If the store lists the nearest first, this much is what it has listed.
+                listed = max((self._distance_of(start_us) - read + 1 for start_us, _ in answer.found), default=length)
+                length = max(_SHORTEST_US, min(length // 2, listed))
         return read
+
+    def _next_length(self, read: int, last: int) -> int:
+        """Enough for the matches that are missing, if they come as often as those so far."""
+        settled = [distance for distance in map(self._distance, self.first) if distance < read]
+        if len(settled) < PROBE_SIZE // 2:
+            return 3 * last
+        return max(
+            _SHORTEST_US, round((read - settled[0]) * (self.count + _SPARE_MATCHES - len(settled)) / len(settled))
+        )
 
     @property
     def _needed(self) -> int:

@@ -6,6 +6,7 @@ Strata overlap, so each trace is counted only in the one that gave it the best c
 inverse of that chance. If that stratum passed it by, it is left out although another read it.
 """
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
@@ -54,7 +55,8 @@ class Plan(NamedTuple):
 async def read_sample(source: CachedSource, query: TraceQuery, plan: Plan, report: Report) -> Sample:
     """Needs a `fair_share()`."""
     if source.extent:
-        sample = Sample.of_all(query.window, await source.find_traces(query, 2**62))
+        traces = await source.find_traces(query, sys.maxsize)
+        sample = await compute(len(traces), Sample.of_all, query.window, traces)
     else:
         sample = await _Sampler(await Searcher.prepare(source, query), query, plan, report).read()
     await report(1)
@@ -119,7 +121,7 @@ class _Sampler:
     async def _read_plain(self, scope: Scope) -> list[Stratum]:
         """The busiest first."""
         searcher, plan = self._searcher, self._plan
-        probes = await fetch_each(scope.searches, searcher.probe)
+        probes = await fetch_each(scope.searches, lambda search: searcher.probe(search, may_be_busy=True))
         guesses = [probe.rate if probe.is_full else 0 for probe in probes]
         busy = max(1, sum(map(bool, guesses)))
 
@@ -214,7 +216,7 @@ class _Sampler:
             kinds = census.by_root(query.window, draws)
             found = await fetch_each(kinds, lambda kind: census.read_slowest(searcher, *kind))
             return [stratum for stratum in found if stratum], None
-        if len(scope.searches) > 1 or scope.others or scope.unasked:
+        if len(scope.searches) > 1 or scope.others or scope.gap:
             return [], None
         search = scope.searches[0]
         if searcher.has_separate_indexes:

@@ -5,11 +5,12 @@ traces are seen to begin are read. Reading all would fetch a trace once for ever
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
 
+from jaeger_ai_gateway.parsing.text import quoted
 from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.reading.searcher import Searcher
 from jaeger_ai_gateway.sources.source import SearchRefused
@@ -21,16 +22,7 @@ _PROBE_SIZE = 4
 class Scope(NamedTuple):
     searches: list[TraceQuery]  # Together they find every trace that the probes saw.
     others: Sequence[TraceQuery] = ()  # Of services seen only in those traces.
-    unasked: int = 0  # How many services there were no requests left for.
-
-    @property
-    def gap(self) -> str:
-        return (
-            f"This store searches one service at a time, and {self.unasked} of them were left out; traces that pass "
-            "only those are missing. Name a service to be sure of it."
-            if self.unasked
-            else ""
-        )
+    gap: str = ""  # Which services were left out, in sentences.
 
 
 async def find_scope(searcher: Searcher, query: TraceQuery, requests: int) -> Scope:
@@ -47,18 +39,41 @@ async def find_scope(searcher: Searcher, query: TraceQuery, requests: int) -> Sc
     # In no order that their names would give.
     asked = sorted(services, key=lambda service: zlib.crc32(service.encode()))[:requests]
 
+    refusals: dict[str, SearchRefused] = {}
+
     async def probe(service: str) -> set[str]:
-        answer = await searcher.probe(attrs.evolve(search, service=service), _PROBE_SIZE)
+        try:
+            answer = await searcher.probe(attrs.evolve(search, service=service), _PROBE_SIZE)
+        except SearchRefused as refusal:
+            refusals[service] = refusal
+            return set()
         first_services = {search.matching_spans(trace)[0].service for trace in answer.traces}
         # A probe that is not full has read its service whole, at no further cost.
         return first_services if answer.is_full and answer.found else {service, *first_services}
 
-    chosen = set[str]().union(*await fetch_each(asked, probe))
+    chosen = set[str]().union(*await fetch_each(asked, probe)) - refusals.keys()
+    if refusals and not searcher.fetched:
+        raise refusals[min(refusals)]
     return Scope(
         [attrs.evolve(search, service=service) for service in sorted(chosen)],
-        [attrs.evolve(search, service=service) for service in asked if service not in chosen],
-        len(set(services) - chosen - set(asked)),
+        [attrs.evolve(search, service=each) for each in asked if each not in chosen and each not in refusals],
+        _gap(len(set(services) - chosen - set(asked)), refusals),
     )
+
+
+def _gap(unasked: int, refusals: Mapping[str, SearchRefused]) -> str:
+    sentences = []
+    if refusals:
+        service = min(refusals)
+        sentences.append(
+            f"The search failed for {len(refusals)} services, such as {quoted(service)}: {refusals[service]}."
+        )
+    if unasked:
+        sentences.append(
+            f"This store searches one service at a time, and {unasked} of them were left out; traces that pass only "
+            "those are missing. Name a service to be sure of it."
+        )
+    return " ".join(sentences)
 
 
 async def _is_quick(searcher: Searcher, services: list[str]) -> bool:
@@ -69,6 +84,8 @@ async def _is_answered(searcher: Searcher, search: TraceQuery) -> bool:
     """Some stores answer a search without a service with nothing, so only finding something proves that it works."""
     try:
         unfiltered = TraceQuery(window=search.window)
-        return bool((await searcher.probe(search)).fetched or (await searcher.probe(unfiltered, 1)).fetched)
+        return bool(
+            (await searcher.probe(search, may_be_busy=True)).fetched or (await searcher.probe(unfiltered, 1)).fetched
+        )
     except SearchRefused:
         return False

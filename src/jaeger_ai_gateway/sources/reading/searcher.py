@@ -28,6 +28,7 @@ from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from jaeger_ai_gateway.traces.trace import Trace, effort_of
 
 PROBE_SIZE = 10
+_BUSY_PROBE_PARTS = 30
 _KEEP_TRAIT = Keep(seconds=300, size=100)
 _SPANS_READ_PER_TRACE = 3  # By a store with separate indexes.
 _MAX_LIMIT = 10_000  # ClickHouse's default; the others take more.
@@ -87,8 +88,9 @@ class Searcher:
     @classmethod
     async def prepare(cls, source: CachedSource, query: TraceQuery) -> "Searcher":
         """Learns as much about the store as this query needs."""
-        both = TraceQuery(window=_an_instant(), service="-", attributes={"-": "-"}, duration_min_us=12 * HOUR_US)
-        searcher = cls(source, await source.shared("separate indexes", lambda: _refuses(source, both), _keep_trait))
+        searcher = cls(
+            source, await source.shared("separate indexes", lambda: _has_separate_indexes(source), _keep_trait)
+        )
         if any(map(_REGEX_SYNTAX.search, query.attributes.values())):
             # In the query's window: where there are no spans, nothing is refused.
             plain, escaped = (TraceQuery(window=query.window, service="-", attributes={"-": v}) for v in ("(", r"\("))
@@ -118,7 +120,7 @@ class Searcher:
         if searches[0].duration_min_us or searches[0].duration_max_us:
             # Badger goes through every span of such a duration for each search, so it must be worth that.
             any_duration = attrs.evolve(searches[0], duration_min_us=0, duration_max_us=0)
-            traces = (await self.probe(any_duration)).traces
+            traces = (await self.probe(any_duration, may_be_busy=True)).traces
             matching = await compute(effort_of(traces), sum, map(searches[0].matches_trace, traces))
             return any_duration if 2 * matching >= len(traces) else searches[0]
         if len(searches) == 1:
@@ -139,11 +141,16 @@ class Searcher:
 
         return await self.source.shared("quick without service", compare, _keep_trait)
 
-    async def probe(self, search: TraceQuery, count: int = PROBE_SIZE) -> Answer:
+    async def probe(self, search: TraceQuery, count: int = PROBE_SIZE, *, may_be_busy: bool = False) -> Answer:
         """A first look at the whole window. It is made once."""
-        key = search.filters, search.window
+        key, window, count = (search.filters, search.window), search.window, min(count, self.affordable(0.1))
+        if may_be_busy and key not in self._probes:
+            # Stores go through all matches to find the newest. If the end of the window is full, so is the window.
+            answer = await self.ask(search, window.cut(_BUSY_PROBE_PARTS)[-1], count)
+            if answer.is_full:
+                self._probes[key] = answer._replace(interval=window)
         if key not in self._probes:
-            self._probes[key] = await self.ask(search, search.window, min(count, self.affordable(0.1)))
+            self._probes[key] = await self.ask(search, window, count)
         return self._probes[key]
 
     async def ask(self, search: TraceQuery, interval: Window, count: int) -> Answer:
@@ -207,6 +214,14 @@ def _indexed_spans(search: TraceQuery, window: Window, traces: list[Trace]) -> i
 def _is_indexed(key: str, value: str) -> bool:
     is_short = max(len(key.encode()), len(value.encode())) <= _MAX_INDEXED_LENGTH
     return is_short and key not in _UNINDEXED_KEYS and not _UNINDEXED_VALUE.search(value)
+
+
+async def _has_separate_indexes(source: CachedSource) -> bool:
+    one = TraceQuery(window=_an_instant(), service="-", attributes={"-": "-"})
+    if not await _refuses(source, attrs.evolve(one, duration_min_us=12 * HOUR_US)):
+        return False
+    await source.find_traces(one, 1)  # A store that is down refuses everything, which proves nothing.
+    return True
 
 
 async def _refuses(source: CachedSource, search: TraceQuery) -> bool:
