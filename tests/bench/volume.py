@@ -7,6 +7,7 @@ generator knows. The faults are then added one after another, so each must be fo
 import argparse
 import gc
 import random
+import sys
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
@@ -205,7 +206,10 @@ async def faults(hour, tally, options):
         ):
             hour.add(requests)
             for run in range(options.runs):
-                tally.check(f"{work}: found", any(map(is_it, await suspects(hour, tally, gateway, run))), 100)
+                found = await suspects(hour, tally, gateway, run)
+                tally.check(f"{work}: found", is_found := any(map(is_it, found)), 100)
+                if not is_found:
+                    print(f"Missed: {work}, beside {[each['reason'] for each in found]}", file=sys.stderr)
 
 
 async def neighbour(hour, tally, _):

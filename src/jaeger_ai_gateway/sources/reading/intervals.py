@@ -5,8 +5,9 @@ window. Quiet regions are thereby read whole, and those whose traffic is crowded
 
 The *draw* then cuts the busy regions into cells, and reads the same share of each cell whole, at a random place in it
 (cluster sampling within strata of time). That share is the chance of each trace there. An interval that overflows is
-surveyed and drawn from in turn, and the chances multiply. Cells are read in an order of which every beginning is spread
-evenly, so the draw can stop at any time and still cover the window.
+surveyed and drawn from in turn, and the chances multiply. If time or memory runs short, the remaining cells get shorter
+intervals. They are read in an order of which every beginning is spread evenly, so the draw can even stop early and
+still cover the window.
 """
 
 import math
@@ -23,7 +24,8 @@ from jaeger_ai_gateway.sources.reading.searcher import Answer, Searcher
 from jaeger_ai_gateway.traces.query import TraceQuery, Window
 from jaeger_ai_gateway.traces.trace import Trace
 
-_REGIONS, _SUBREGIONS = 12, 4
+_REGIONS, _SUBREGIONS = 20, 4
+_MAX_STEP = 8  # A region is cut as finely as a busier neighbour, up to this many times its own size.
 _PILOT_SIZE = 12  # The traces that a survey hopes to find in each interval.
 _PILOT_TRIES = 4  # Each is at least a quarter as long as the one that overflowed before it.
 _MIN_REGION_US = 4000  # OpenSearch searches by the millisecond.
@@ -36,6 +38,18 @@ _BURST_SIZE, _BURST_SURVEY, _BURST_DRAW = 600, 32, 8
 _MAX_BURST_DEPTH = 2
 # Reading nearly all is hardly cheaper than reading all, which is exact.
 _NEARLY_ALL = 0.8
+
+
+@attrs.define
+class Progress:
+    """Of a draw, in the traces that its survey expects."""
+
+    planned: float
+    passed: float = 0  # As planned for the cells that have been begun.
+    asked: float = 0  # Of those cells, at the pace that each was given.
+
+
+Pace = Callable[[Progress], float]  # Says which share of its planned interval the next cell gets.
 
 
 class Cell(NamedTuple):
@@ -110,7 +124,7 @@ async def survey(searcher: Searcher, search: TraceQuery, first: Answer, requests
     if not first.is_full:
         return Survey(search, [Cell.of_all(first)], [])
     found, surveyor = Survey(search, [], []), _Surveyor(searcher, search)
-    crowded, parts = [_crowded(first)], min(_REGIONS, requests // 2)
+    crowded, parts = [_crowded(first)], min(_REGIONS, requests // 3)
     # Searching a whole region is slow where it is busy. But failures are rare, and most of a crowded region is quiet.
     gauge = surveyor.whole_first if search.span_failed else surveyor.pilot_first
     while crowded and parts > 1 and parts * len(crowded) <= min(requests - surveyor.requests, _spare(searcher)):
@@ -195,6 +209,7 @@ class Drawer:
     # Each interval has the same place in its cell, so that no gap is longer than a cell. Otherwise the places vary,
     # so that they cannot fall in with work that runs by the clock.
     _is_regular: bool = False
+    _pace: Pace = lambda _: 1
     _depth: int = 0
 
     async def draw(self, surveys: Sequence[Survey], chance: float, requests: int) -> list[Stratum]:
@@ -205,9 +220,14 @@ class Drawer:
             planned += [(number, *cell) for cell in self._plan(each, chance, share * (requests - len(planned)))]
         order = sorted(range(len(planned)), key=lambda position: position * GOLDEN_STEP % 1)
 
+        progress = Progress(chance * sum(region.size for _, region, _ in planned))
+
         async def read(position: int) -> Cell | None:
             number, region, place = planned[position]
-            return await self._read(surveys[number].search, region, chance, place)
+            own_chance = chance * self._pace(progress)
+            progress.passed += chance * region.size
+            progress.asked += own_chance * region.size
+            return await self._read(surveys[number].search, region, own_chance, place)
 
         read_cells = dict(zip(order, await fetch_each(order, read, self._may_go_on), strict=False))
         by_survey: list[list[tuple[_Region, Cell | None]]] = [[] for _ in surveys]
@@ -218,15 +238,21 @@ class Drawer:
     def _plan(self, of: Survey, chance: float, requests: float) -> Iterable[tuple[_Region, float]]:
         """The cells, each with the place of its interval from 0 to 1."""
 
-        def cells_for(region: _Region) -> float:
-            size = min(_WHOLE_CELL_SIZE if chance == 1 else _SAMPLED_CELL_SIZE, self._searcher.affordable(0.02))
-            by_time = 1 if chance == 1 else math.ceil(region.window.length_us / self._longest_cell_us)
-            return max(by_time, region.size * chance / size)
+        def cells_for(position: int) -> float:
+            length = of.busy[position].window.length_us
+            if chance == 1:
+                return max(1, of.busy[position].size / min(_WHOLE_CELL_SIZE, self._searcher.affordable(0.02)))
+            # A rush next door may reach into this region, and its edge would make a long cell a matter of luck.
+            density = max(each.size / each.window.length_us for each in of.busy[max(0, position - 1) : position + 2])
+            size = min(density * length, _MAX_STEP * of.busy[position].size)
+            by_size = size * chance / min(_SAMPLED_CELL_SIZE, self._searcher.affordable(0.02))
+            return max(math.ceil(length / self._longest_cell_us), by_size)
 
-        scale = min(1, requests / max(1, sum(map(cells_for, of.busy))))
+        counts = [cells_for(position) for position in range(len(of.busy))]
+        scale = min(1, requests / max(1, sum(counts)))
         place = _chooser(of.search, of.search.window).random()
-        for region in of.busy:
-            windows = region.window.cut(max(1, round(scale * cells_for(region))))
+        for region, count in zip(of.busy, counts, strict=True):
+            windows = region.window.cut(max(1, round(scale * count)))
             for window in windows:
                 yield _Region(window, region.size / len(windows)), place
                 place = place if self._is_regular else (place + GOLDEN_STEP * math.sqrt(2)) % 1
@@ -239,11 +265,11 @@ class Drawer:
         answer = await searcher.ask(search, interval, limit)
         if answer.is_full and not answer.fetched and not self._may_go_on():
             return None
-        can_cut = self._depth < _MAX_BURST_DEPTH and _spare(searcher) > _REGIONS + _BURST_DRAW
+        can_cut = self._depth < _MAX_BURST_DEPTH and _spare(searcher) > _BURST_SURVEY // 2
         if answer.is_full and can_cut and interval.length_us > _MIN_REGION_US:
             within = await survey(searcher, search, answer, _BURST_SURVEY)
             wanted = min(_BURST_SIZE, searcher.affordable(0.05))
-            drawer = attrs.evolve(self, depth=self._depth + 1, may_go_on=lambda: True)
+            drawer = attrs.evolve(self, depth=self._depth + 1, may_go_on=lambda: True, pace=lambda _: 1)
             (burst,) = await drawer.draw([within], chance_for(wanted, [within]), _BURST_DRAW)
             draws = [(trace, weight * inner) for cell in burst.cells for trace, inner in cell.draws]
             is_cut = any(cell.is_cut for cell in burst.cells) or not draws
@@ -260,7 +286,7 @@ def _stratum(of: Survey, cells: list[tuple[_Region, Cell | None]], chance: float
     read_count = sum(region.size for region, cell in cells if cell)
     share = 1 if all(cell for _, cell in cells) else read_count / of.busy_count
     scaled = [
-        cell._replace(chance=chance * share, draws=[(trace, weight / share) for trace, weight in cell.draws])
+        cell._replace(chance=cell.chance * share, draws=[(trace, weight / share) for trace, weight in cell.draws])
         if cell
         else Cell(region.window, chance * share, is_read=False, is_cut=not share)
         for region, cell in cells

@@ -20,7 +20,7 @@ from jaeger_ai_gateway.parsing.times import SECOND_US
 from jaeger_ai_gateway.sources.cache import CachedSource
 from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.reading import census
-from jaeger_ai_gateway.sources.reading.intervals import Drawer, Stratum, Survey, chance_for, survey
+from jaeger_ai_gateway.sources.reading.intervals import Drawer, Pace, Progress, Stratum, Survey, chance_for, survey
 from jaeger_ai_gateway.sources.reading.scope import Scope, find_scope
 from jaeger_ai_gateway.sources.reading.searcher import Searcher
 from jaeger_ai_gateway.traces.query import TraceQuery, Window
@@ -35,6 +35,9 @@ LONGEST_CELL_US = 29 * SECOND_US
 _SCOPE_SHARE, _SURVEY_SHARE, _CENSUS_SHARE = 0.35, 0.15, 0.4
 _RARE_REQUESTS = 30  # Beside those: for the slowest traces, and for services with many failures.
 _PLAIN_SHARE_OF_ROOM = 0.7
+# The speed of a store is judged from this share of a draw. Time shortens no draw below so many traces, and a lack of
+# memory no interval to less than this share.
+_PACING_FROM, _MIN_TRACES, _MIN_PACE = 0.12, 3000, 0.3
 # However slow the store is, the sample by time ends after this long, well within `limits.call_timeout`.
 _MAX_SECONDS = 40
 # To prove that no trace begins in the other services, each trace may be fetched again this often.
@@ -42,9 +45,9 @@ _MAX_REREADING, _FREE_REREADS = 2, 200
 
 
 class Plan(NamedTuple):
-    # A group with a fifth of so many traces has its count within 5%, 19 times in 20, with some to spare.
-    traces: int = 11_000
-    seconds: float = 3  # After which a sample by time that has `READ_WHOLE` traces is ended.
+    # A group with a fifth of so many traces has its count within 5%, 99 times in 100.
+    traces: int = 12_000
+    seconds: float = 3.2  # By when the sample by time should be read.
     requests: int = 460  # The call's others are left for retries and for what its result must look up.
     has_census: bool = True
     # The sample is for comparing periods: its intervals are regular, and it holds the slowest of each kind of request
@@ -67,7 +70,6 @@ class _Sampler:
     def __init__(self, searcher: Searcher, query: TraceQuery, plan: Plan, report: Report) -> None:
         self._searcher, self._query, self._plan, self._report = searcher, query, plan, report
         self._started_at = trio.current_time()
-        self._fetched_before = searcher.fetched
         self._requests_after = max(0, searcher.share.requests_left - plan.requests)
         self._room_after = (1 - _PLAIN_SHARE_OF_ROOM) * searcher.share.room / 2
         self._gaps: list[str] = []
@@ -135,15 +137,32 @@ class _Sampler:
         await self._report(0.25)
         wanted = min(plan.traces, searcher.affordable(_PLAIN_SHARE_OF_ROOM))
         requests = self._requests_left - await self._census_requests()
-        drawer = Drawer(searcher, self._may_draw_on, LONGEST_CELL_US, plan.is_for_changes)
+        drawer = Drawer(searcher, self._may_draw_on, LONGEST_CELL_US, plan.is_for_changes, self._pacer())
         strata = await drawer.draw(surveys, chance_for(wanted, surveys), max(requests, self._requests_left // 3))
         return await self._whole_if_few(strata)
 
     def _may_draw_on(self) -> bool:
-        seconds = trio.current_time() - self._started_at
-        has_enough = seconds > self._plan.seconds and self._searcher.fetched - self._fetched_before > 1.5 * READ_WHOLE
-        has_means = self._requests_left > 0 and self._searcher.share.room > self._room_after and seconds < _MAX_SECONDS
-        return has_means and not has_enough
+        is_in_time = trio.current_time() - self._started_at < _MAX_SECONDS
+        return is_in_time and self._requests_left > 0 and self._searcher.share.room > self._room_after
+
+    def _pacer(self) -> Pace:
+        """Fits the rest of a draw that begins now into the time and the memory that are left."""
+        searcher, began_at, fetched_before = self._searcher, trio.current_time(), self._searcher.fetched
+
+        def pace(progress: Progress) -> float:
+            if progress.passed <= _PACING_FROM * progress.planned:
+                return 1
+            now, left = trio.current_time(), max(1, progress.planned - progress.passed)
+            seconds_left, fetched = self._started_at + self._plan.seconds - now, searcher.fetched - fetched_before
+            in_time = max(
+                progress.asked * seconds_left / max(1e-6, now - began_at) / left, _MIN_TRACES / progress.planned
+            )
+            in_memory = max(
+                searcher.affordable(_PLAIN_SHARE_OF_ROOM) * progress.asked / max(1, fetched) / left, _MIN_PACE
+            )
+            return min(1, in_time, in_memory)
+
+        return pace
 
     async def _whole_if_few(self, strata: list[Stratum]) -> list[Stratum]:
         """A survey can take a few traces that are close together for many. Asking for them all settles it."""

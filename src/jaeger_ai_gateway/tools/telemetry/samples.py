@@ -28,7 +28,8 @@ Run = Callable[[ToolCall, Arguments], Awaitable[JsonObject]]
 # A sample is fresh for this many times as long as it took to read, so that a busy store is asked less often.
 _FRESH_PER_SECOND = 20
 _PAGING_SECONDS = 300.0  # After that, it still serves later pages.
-_SECONDS_FOR_ALL_SERVICES = 5
+# Each service has only a part of such a sample, and whoever asks about all will wait longer.
+_ALL_SERVICES = Plan(traces=16_000, seconds=7)
 
 
 class Matches(NamedTuple):
@@ -80,7 +81,7 @@ async def shared_sample(call: ToolCall, query: TraceQuery, plan: Plan, *, is_lat
 
 
 async def sample_matches(call: ToolCall, query: TraceQuery, *, is_later_page: bool) -> Matches:
-    plan = Plan() if query.service else Plan(seconds=_SECONDS_FOR_ALL_SERVICES)
+    plan = Plan() if query.service else _ALL_SERVICES
     sample = await shared_sample(call, query, plan, is_later_page=is_later_page)
     query, effort = attrs.evolve(query, window=sample.window), effort_of(sample.traces)
     by_trace = await compute(effort, lambda: [(d, query.matching_spans(d.trace)) for d in cancellable(sample.draws)])
