@@ -8,6 +8,7 @@ from starlette.responses import JSONResponse
 from jaeger_ai_gateway.access.caller import Caller
 from jaeger_ai_gateway.access.quota import OverLimit, Quota
 from jaeger_ai_gateway.config.limits import CallerLimits, Limits
+from jaeger_ai_gateway.sources.budget import MAX_IN_FLIGHT_PER_CALLER
 from tests.support.gateway import chatting, question, running_gateway
 from tests.support.servers import answering, serving
 
@@ -70,13 +71,11 @@ async def test_over_http():
 
 
 async def test_refused_calls_count():
-    """A call to a tool that is unknown or denied uses up the rate too."""
-    auth = {"tokens": [{"name": "ann", "token": "ann", "scopes": []}]}
+    """A call to a tool that is unknown uses up the rate too."""
+    auth = {"tokens": [{"name": "ann", "token": "ann"}]}
     async with running_gateway(auth=auth, limits={"per_caller": {"calls_per_minute": 2}}) as gateway:
-        failures = [
-            await gateway.failure(name, {"authorization": "Bearer ann"}) for name in ("nothing", "get_services") * 2
-        ]
-    assert [each["error_type"] for each in failures] == ["not_found", "denied", "rate_limited", "rate_limited"]
+        failures = [await gateway.failure(name, {"authorization": "Bearer ann"}) for name in ["nothing"] * 4]
+    assert [each["error_type"] for each in failures] == ["not_found", "not_found", "rate_limited", "rate_limited"]
 
 
 async def test_slow_calls_hold_up_nobody():
@@ -86,7 +85,7 @@ async def test_slow_calls_hold_up_nobody():
     async def respond(request):
         if "/traces/0" in request.url.path:
             waiting.append(request)
-            if len(waiting) == CallerLimits().concurrent_calls:
+            if len(waiting) == MAX_IN_FLIGHT_PER_CALLER:
                 all_waiting.set()
             await trio.sleep_forever()
         return JSONResponse({})

@@ -103,7 +103,7 @@ async def test_credentials(autojump_clock):
 
 async def test_bounded(autojump_clock):
     """When the bytes run out, the least recently used trace goes."""
-    source = CachedSource(store := SlowStore([span(1, attributes={"a": "x" * 10_000})]), Cache(25_000))
+    source = CachedSource(store := SlowStore([span(1, attributes={"a": "x" * 10_000})]), Cache(30_000))
     for trace_id in "abacab":
         await source.trace(trace_id)
     assert store.fetches == 4

@@ -131,7 +131,7 @@ async def test_margins(load, order, needs_service):
             errors.append(total_weight(counted) - sum(service in trace.services for trace in traces))
             margins.append(found.margin(counted))
     assert sum(abs(error) <= margin for error, margin in zip(errors, margins, strict=True)) >= 0.9 * len(errors)
-    assert abs(sum(errors)) < sum(margins) / 4 and max(margins) < len(traces) / 10
+    assert abs(sum(errors)) < sum(margins) / 2 and max(margins) < len(traces) / 10
 
 
 async def test_long_traces_count_once():

@@ -152,12 +152,11 @@ async def test_errors_anywhere(serve, name):
 
 
 async def test_errors_beyond_the_scan(serve, name):
-    """Older errors are found by a sample, and a search that could not read everything says how to go on."""
+    """An error far behind the newest traces is found without an index."""
     failed = at(3000, span(1, service=name("web"), attributes={"error": True}))
     async with serve(failed, *(at(1500 - n, span(1, service=name("web"))) for n in range(1005))) as gateway:
         found = await gateway.call("search_traces", service_name=name("web"), with_errors=True)
-    assert (ids(found), found["truncated"]) == ([trace_id_of(failed)], True)
-    assert "start_time_max" in found["error"]
+    assert (ids(found), found["truncated"]) == ([trace_id_of(failed)], False)
 
 
 async def test_many_services(serve, name):

@@ -17,8 +17,7 @@ from jaeger_ai_gateway.sources.source import SourceError
 
 MAX_REQUESTS_PER_CALL = 500
 MAX_REQUESTS_IN_FLIGHT = 16
-# The other places are kept for quick calls and probes, which so never wait behind an analysis.
-_MAX_SHARED_IN_FLIGHT = 12
+MAX_IN_FLIGHT_PER_CALLER = 12  # So that one caller's slow requests hold up neither other callers nor the probes.
 # Further analyses wait their turn: more would each get too little for a useful sample, and none would end sooner.
 # One caller never has all the places. Searches are brief, and have places of their own.
 _MAX_ANALYSES, _MAX_ANALYSES_PER_CALLER, _MAX_SEARCHES = 4, 3, 6
@@ -30,13 +29,22 @@ class OverBudget(SourceError):
     pass
 
 
+def _places(count: int) -> trio.Semaphore:
+    return attrs.field(factory=lambda: trio.Semaphore(count))
+
+
+@attrs.define
+class _Caller:
+    in_flight: trio.Semaphore = _places(MAX_IN_FLIGHT_PER_CALLER)
+    analyses: trio.Semaphore = _places(_MAX_ANALYSES_PER_CALLER)
+
+
 @attrs.define
 class _Budget:
-    in_flight: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(MAX_REQUESTS_IN_FLIGHT))
-    shared_in_flight: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(_MAX_SHARED_IN_FLIGHT))
-    searches: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(_MAX_SEARCHES))
-    analyses: trio.Semaphore = attrs.field(factory=lambda: trio.Semaphore(_MAX_ANALYSES))
-    by_caller: WeakValueDictionary[Hashable, trio.Semaphore] = attrs.field(factory=WeakValueDictionary)
+    in_flight: trio.Semaphore = _places(MAX_REQUESTS_IN_FLIGHT)
+    searches: trio.Semaphore = _places(_MAX_SEARCHES)
+    analyses: trio.Semaphore = _places(_MAX_ANALYSES)
+    callers: WeakValueDictionary[Hashable, _Caller] = attrs.field(factory=WeakValueDictionary)
     readers: set["Share"] = attrs.field(factory=set)  # Those that have made a request.
 
 
@@ -76,6 +84,7 @@ class Share:
 
 
 _budget = trio.lowlevel.RunVar[_Budget]("budget")
+_caller = ContextVar[_Caller]("caller")
 _share = ContextVar[Share]("share")
 
 
@@ -91,15 +100,22 @@ def current_share() -> Share:
     return _share.get()
 
 
+@contextmanager
+def on_behalf_of(identity: Hashable) -> Iterator[None]:
+    """Counts what is asked of Jaeger within the block as this caller's."""
+    token = _caller.set(_process_budget().callers.setdefault(identity, _Caller()))
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
+
 @asynccontextmanager
-async def fair_share(analyst: Hashable | None = None) -> AsyncIterator[None]:
-    """For an analysis, on behalf of this caller, or else for a search."""
+async def fair_share(*, is_analysis: bool = False) -> AsyncIterator[None]:
+    """Waits for a place among the analyses, or else among the searches."""
     budget = _process_budget()
-    places = [budget.searches]
-    if analyst is not None:
-        places = [budget.by_caller.setdefault(analyst, trio.Semaphore(_MAX_ANALYSES_PER_CALLER)), budget.analyses]
     async with AsyncExitStack() as stack:
-        for place in places:
+        for place in (_caller.get().analyses, budget.analyses) if is_analysis else (budget.searches,):
             await stack.enter_async_context(place)
         token = _share.set(share := Share(budget))
         try:
@@ -112,9 +128,9 @@ async def fair_share(analyst: Hashable | None = None) -> AsyncIterator[None]:
 @asynccontextmanager
 async def request_slot() -> AsyncIterator[Callable[[int], None]]:
     """Waits for a place among the requests in flight. Yields as `Share.requesting` does."""
-    budget, share = _process_budget(), _share.get(None)
+    caller, share = _caller.get(None), _share.get(None)
     async with AsyncExitStack() as stack:
-        if share:
-            await stack.enter_async_context(budget.shared_in_flight)
-        await stack.enter_async_context(budget.in_flight)
+        if caller:
+            await stack.enter_async_context(caller.in_flight)
+        await stack.enter_async_context(_process_budget().in_flight)
         yield stack.enter_context(share.requesting()) if share else lambda _: None

@@ -14,7 +14,7 @@ from jaeger_ai_gateway.traces.trace import Trace
 
 _WORD = re.compile(r"[A-Za-z0-9]{1,64}")
 # A fraction, and an IPv4 address, which may be packed into a number.
-_ANY_SPELLING = re.compile(r"^-?\d+\.\d+$|\de[-+]\d|^\d+(?:\.\d+){3}$")
+_ANY_SPELLING = re.compile(r"^-?\d+\.\d+$|\de[-+]?\d|^\d+(?:\.\d+){3}$")
 
 
 class Window(NamedTuple):

@@ -14,6 +14,7 @@ from jaeger_ai_gateway.offload import compute
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.text import clipped, quoted
 from jaeger_ai_gateway.parsing.times import format_instant
+from jaeger_ai_gateway.sources.budget import on_behalf_of
 from jaeger_ai_gateway.tools.telemetry.arguments import parse_span_id, parse_trace_id
 from jaeger_ai_gateway.tools.telemetry.details import fitted_details
 from jaeger_ai_gateway.tools.telemetry.notes import trace_fields
@@ -65,7 +66,7 @@ class Waterfall:
         if not exchange.config.ai.mcp.enabled:
             raise HttpError(404, "the gateway reads no traces, since ai.mcp.enabled is false")
         trace_id, context = parse_trace_id(exchange.parameters["trace_id"]), exchange.shared_route().context
-        with self._quota.slot(context.caller, context.config.limits):
+        with self._quota.slot(context.caller, context.config.limits), on_behalf_of(context.caller.identity):
             trace = await context.source.trace(trace_id)
             fields = await compute(trace.effort, describe, context, trace)
 

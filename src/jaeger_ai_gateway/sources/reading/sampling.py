@@ -57,6 +57,7 @@ class Plan(NamedTuple):
 
 async def read_sample(source: CachedSource, query: TraceQuery, plan: Plan, report: Report) -> Sample:
     """Needs a `fair_share()`."""
+    await report(0.05)
     if source.extent:
         traces = await source.find_traces(query, sys.maxsize)
         sample = await compute(len(traces), Sample.of_all, query.window, traces)

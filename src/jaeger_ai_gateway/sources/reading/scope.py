@@ -31,7 +31,8 @@ async def find_scope(searcher: Searcher, query: TraceQuery, requests: int) -> Sc
         return Scope([search])
     services = await searcher.source.services()
     are_too_many = len(services) > requests
-    if services and not searcher.has_separate_indexes and (are_too_many or await _is_quick(searcher, services)):
+    may_ask_all = len(services) > 1 and not searcher.has_separate_indexes
+    if may_ask_all and (are_too_many or await searcher.is_quick_without_service()):
         # Without its attributes, a search finds more than is wanted, but from all services.
         for each in (search, attrs.evolve(search, attributes={}))[: 1 + are_too_many]:
             if await _is_answered(searcher, each):
@@ -74,10 +75,6 @@ def _gap(unasked: int, refusals: Mapping[str, SearchRefused]) -> str:
             "those are missing. Name a service to be sure of it."
         )
     return " ".join(sentences)
-
-
-async def _is_quick(searcher: Searcher, services: list[str]) -> bool:
-    return len(services) > 1 and await searcher.is_quick_without_service(services[0])
 
 
 async def _is_answered(searcher: Searcher, search: TraceQuery) -> bool:

@@ -42,7 +42,7 @@ _MAX_INDEXED_LENGTH = 255
 _UNINDEXED_KEYS = ("event", "otel.scope.name", "otel.scope.version", "ip", "peer.ipv4")
 # JSON, and numbers or truth values that a store may have written in another way.
 _UNINDEXED_VALUE = re.compile(
-    r'^$|^[{\[]\s*(?:["{\[\]}\d-]|true|false)|^-?\d+\.(?:\d*0|\d{6,})$|\de[-+]?\d+$|^(?:True|False)$'
+    r'^$|^[{\[]\s*(?:["{\[\]}\d-]|true|false)|^-?\d+\.(?:\d*0|\d{6,})$|^-?[\d.]+e[-+]?\d+$|^(?:True|False)$'
 )
 _REGEX_SYNTAX = re.compile(r'[.?+*|{}\[\]()"\\#@&<>~]')
 
@@ -128,13 +128,13 @@ class Searcher:
         probes = await fetch_each(searches, self.probe)
         return min(zip(searches, probes, strict=True), key=lambda pair: (pair[1].is_full, pair[1].rate))[0]
 
-    async def is_quick_without_service(self, service: str) -> bool:
-        """Compares a search of all services with a search of this one, where there is nothing to find."""
+    async def is_quick_without_service(self) -> bool:
+        """Compares a search of all services with a search of one, where there is nothing to find."""
 
         async def compare() -> bool:
             for _ in range(2):  # The first may have met a cold or busy store.
                 started_at = trio.current_time()
-                await self.source.find_traces(TraceQuery(window=_an_instant(), service=service), 1)
+                await self.source.find_traces(TraceQuery(window=_an_instant(), service="-"), 1)
                 with trio.move_on_after(_SLOWER_SECONDS + _SLOWER_RATIO * (trio.current_time() - started_at)):
                     return not await _refuses(self.source, TraceQuery(window=_an_instant()))
             return False

@@ -10,6 +10,7 @@ from jaeger_ai_gateway.access.caller import TELEMETRY
 from jaeger_ai_gateway.parsing.json import JsonObject
 from jaeger_ai_gateway.parsing.json_schema import json_schema
 from jaeger_ai_gateway.parsing.structuring import structure
+from jaeger_ai_gateway.sources.budget import on_behalf_of
 from jaeger_ai_gateway.tools.telemetry.arguments import TraceArguments, as_meant
 from jaeger_ai_gateway.tools.tool import Tool, ToolCall, ToolResult
 
@@ -23,7 +24,8 @@ def telemetry_tool(function: Callable[[ToolCall, Any], Awaitable[JsonObject | To
 
     async def run(call: ToolCall) -> ToolResult:
         call = attrs.evolve(call, arguments=as_meant(call.arguments, attrs.fields_dict(arguments_class)))
-        result = await function(call, structure(call.arguments, arguments_class))
+        with on_behalf_of(call.context.caller.identity):
+            result = await function(call, structure(call.arguments, arguments_class))
         return result if isinstance(result, ToolResult) else ToolResult.of(result)
 
     return Tool(

@@ -54,7 +54,7 @@ def reads_many_traces(run: Run[Arguments]) -> Run[Arguments]:
     @functools.wraps(run)
     async def shared(call: ToolCall, arguments: Arguments) -> JsonObject:
         async def answer() -> JsonObject:
-            async with fair_share(call.context.caller.identity):
+            async with fair_share(is_analysis=True):
                 return await run(call, arguments)
 
         key = run.__name__, call.context.public_url, msgspec.json.encode(call.arguments, order="sorted")
