@@ -1,0 +1,24 @@
+import re
+
+from playwright.sync_api import expect
+
+from jaeger_ai_gateway.parsing.times import now_us
+from jaeger_ai_gateway.sidecar.offline.agent import OFFLINE_AGENT
+from tests.support.sidecars import gateway_with
+from tests.support.stores import run_store
+from tests.support.traffic import MINUTE_US, Shop, ingest
+
+
+def test_estimates(stage):
+    """With more traces than are read, the agent's words and the table both show that the figures are estimates."""
+    with run_store("badger") as jaeger:
+        ingest(jaeger, Shop(4).requests(20_000, now_us() - 20 * MINUTE_US, 20 * MINUTE_US))
+        gateway = stage.enter(gateway_with(OFFLINE_AGENT, jaeger={"url": jaeger.url}))
+        page = stage.open(f"{gateway.url}/api/ai/console")
+        page.get_by_role("textbox").first.fill("why is edge slow?")
+        page.keyboard.press("Enter")
+        expect(page.locator(".prose").last).to_contain_text(
+            re.compile(r"count about [\d,]+ \(±\d+\)[\s\S]*are estimates")
+        )
+        table = page.get_by_role("table", name=re.compile("Span statistics, estimated from"))
+        expect(table.get_by_role("row").nth(1)).to_contain_text(re.compile(r"≈[\d,]+±\d+"))
