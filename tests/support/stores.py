@@ -152,7 +152,7 @@ def _cassandra(folder, heap):
     ]
     connection = {"servers": ["127.0.0.1"], "port": port, "disable_auto_discovery": True, "tls": {"insecure": True}}
     storage = {
-        "schema": {"keyspace": "jaeger", "create": True},
+        "schema": {"keyspace": "jaeger", "create": True, "datacenter": "datacenter1"},
         "connection": {**connection, "timeout": "60s"},
         "query": {"timeout": "60s"},
     }

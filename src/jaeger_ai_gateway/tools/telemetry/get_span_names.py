@@ -37,12 +37,16 @@ async def get_span_names(call: ToolCall, arguments: Arguments) -> JsonObject:
     source, service = call.context.source, arguments.service_name
     listed = await source.span_names(service)
     named = await compute(len(listed), lambda: [each for each in cancellable(listed) if arguments.matches(each.name)])
-    has_kinds = any(each.kind for each in listed)
+    # Where the store keeps no kinds, newer Jaegers call every span internal.
+    has_kinds = bool(source.extent) or any(each.kind not in (None, "internal") for each in listed)
     kinds = {} if has_kinds else await _kinds_in_traces(call, arguments, named)
-    fallback = "internal" if has_kinds else _UNKNOWN
 
     def with_kinds() -> set[tuple[str, str]]:
-        rows = ((name, kind) for name, stored in cancellable(named) for kind in kinds.get(name, [stored or fallback]))
+        rows = (
+            (name, kind)
+            for name, stored in cancellable(named)
+            for kind in kinds.get(name, [(stored or "internal") if has_kinds else _UNKNOWN])
+        )
         return {(name, kind) for name, kind in rows if arguments.span_kind in ("", kind) or kind == _UNKNOWN}
 
     rows = await compute(len(named), with_kinds)
