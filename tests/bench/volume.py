@@ -248,6 +248,7 @@ async def bounded(hour, tally, _):
 
 # In this order: the later ones add to the store.
 PARTS = {part.__name__: part for part in (figures, quiet, bounded, late_spans, faults, neighbour)}
+_FOR_ONE_SEED = ("bounded", "late_spans", "neighbour")  # They hardly depend on it, and take long.
 
 
 def main():
@@ -269,7 +270,8 @@ def main():
             for seed in range(options.seed, options.seed + options.seeds) if store in _TRACES else ():
                 with run_store(store, heap="2g") as jaeger:
                     hour = Hour(jaeger, _TRACES[store], seed)
-                    for name in (name for name in PARTS if name in options.parts):
+                    parts = options.parts if seed == options.seed else set(options.parts) - set(_FOR_ONE_SEED)
+                    for name in (name for name in PARTS if name in parts):
                         trio.run(PARTS[name], hour, tally, options)
         except pytest.skip.Exception as skipped:
             print(f"\nSkipped {store}: {skipped}")
