@@ -76,7 +76,6 @@ async def test_dependencies(gateway):
 
 
 async def test_root_cause(gateway):
-    """Ten new failures among 16,000 requests are found, or the result says what it can have missed."""
+    """Ten new failures among 16,000 requests are found: by their status, or else by the root's code."""
     result = await gateway.call("find_root_cause", baseline_start_time=between(BUSY)["start_time"])
-    named = [(suspect["service"], suspect["kind"]) for suspect in result["suspects"]]
-    assert ("cart", "errors") in named or (gateway.store not in INDEX_ERRORS and "may have been" in result["hint"])
+    assert ("cart", "errors") in [(suspect["service"], suspect["kind"]) for suspect in result["suspects"]]

@@ -1,5 +1,6 @@
 """Reads the rare traces of a whole window through the store's indexes: the failed ones, and the slowest."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import attrs
 
 from jaeger_ai_gateway.analysis.outcomes import HTTP_STATUS_KEYS, failed_spans
+from jaeger_ai_gateway.analysis.quantiles import spread
 from jaeger_ai_gateway.analysis.sample import Draw
 from jaeger_ai_gateway.offload import cancellable, compute
 from jaeger_ai_gateway.parsing.times import HOUR_US, SECOND_US
@@ -14,6 +16,7 @@ from jaeger_ai_gateway.sources.concurrently import fetch_each
 from jaeger_ai_gateway.sources.reading.intervals import Drawer, Stratum, chance_for, survey
 from jaeger_ai_gateway.sources.reading.searcher import Answer, Searcher
 from jaeger_ai_gateway.traces.query import TraceQuery, Window
+from jaeger_ai_gateway.traces.span import Span
 from jaeger_ai_gateway.traces.trace import Trace, effort_of
 
 EXACT_FAILURES = 500
@@ -25,7 +28,9 @@ _SURVEY_REQUESTS = 36
 _TRACE_REACH_US = 60 * SECOND_US
 _PROOF_SECONDS = HOUR_US / SECOND_US
 # Where the status is not indexed, these attributes of failed spans are.
-_MARK_KEYS, _MAX_MARKS = ("error.type", *HTTP_STATUS_KEYS, "rpc.grpc.status_code"), 12
+_MARK_KEYS, _MAX_MARKS = ("error.type", "exception.type", *HTTP_STATUS_KEYS, "rpc.grpc.status_code"), 12
+_MARK = re.compile(r"(?!(?:0|[123]\d\d)$)[\w.:]{1,200}")  # A name, or a code that is not for success.
+_SERVER_ERRORS, _ROOTS_READ = ("500", "502", "503", "504"), 200
 
 # How many of the slowest traces are wanted, how many may be fetched, and how often the threshold may be raised.
 _SLOWEST, _MAX_SLOWEST, _RAISES = 60, 250, 3
@@ -69,11 +74,12 @@ async def read_failures(
     failed = [trace for trace in seen if trace.errors]
     if await compute(effort_of(failed), _misses_any, strata, failed):
         searcher.source.remember("indexes errors", False, _PROOF_SECONDS)
-        marks = await compute(effort_of(seen), _marks, searches, seen)
-        return Failures(await _read_rare(searcher, marks, drawer, longest_cell_us), False, {})
-    is_proven = is_error_index_proven(searcher, [trace for stratum in strata for trace in stratum.traces])
-    weights = {each.search.service: 1 / each.least_chance for each in strata if is_proven}
-    return Failures(strata, len(weights) == len(searches) and all(each.is_whole for each in strata), weights)
+        strata = []
+    if is_error_index_proven(searcher, [trace for stratum in strata for trace in stratum.traces]):
+        weights = {each.search.service: 1 / each.least_chance for each in strata}
+        return Failures(strata, len(strata) == len(searches) and all(each.is_whole for each in strata), weights)
+    marks = (await compute(effort_of(seen), _marks, searches, seen))[: searcher.share.requests_left // 4]
+    return Failures([*strata, *await _read_rare(searcher, marks, drawer, longest_cell_us)], False, {})
 
 
 async def _read_rare(
@@ -139,21 +145,29 @@ def _misses_any(strata: Sequence[Stratum], failed: Sequence[Trace]) -> bool:
 
 
 def _marks(searches: Sequence[TraceQuery], seen: Sequence[Trace]) -> list[TraceQuery]:
-    """Searches by the attributes that failed spans are seen to have, beginning with the rarest."""
-    by_service, counts = {search.service: search for search in searches}, Counter[tuple[str, str, str]]()
+    """Searches by the attributes that failed spans are seen to have, the rarest first; then by the roots' 5xx codes."""
+    on_failures, on_roots = Counter[tuple[str, str, str]](), Counter[tuple[str, str, str]]()
     for trace in cancellable(seen):
-        for span in trace.derived(failed_spans):
-            marks = [(key, str(value)) for key, value in span.attributes(_MARK_KEYS).items() if value not in (0, 200)]
-            marks += [
-                ("exception.type", str(kind))
-                for each in span.events()
-                if (kind := each.attributes.get("exception.type"))
-            ]
-            counts.update((span.service, *mark) for mark in marks[:1] if span.service in by_service)
+        on_failures.update(
+            (span.service, *mark) for span in trace.derived(failed_spans) for mark in _marks_of(span)[:1]
+        )
+    for trace in spread(seen, _ROOTS_READ):
+        keys = trace.root.attributes(HTTP_STATUS_KEYS)
+        on_roots.update((trace.root.service, key, code) for key in keys for code in _SERVER_ERRORS)
+    marks = [*sorted(on_failures, key=lambda mark: (on_failures[mark], mark)), *dict(on_roots.most_common())]
+    windows = {search.service: search.window for search in searches}
     return [
-        TraceQuery(window=by_service[service].window, service=service, attributes={key: value})
-        for service, key, value in sorted(counts, key=lambda mark: (counts[mark], mark))[:_MAX_MARKS]
-    ]
+        TraceQuery(window=windows[service], service=service, attributes={key: value})
+        for service, key, value in dict.fromkeys(marks)
+        if service in windows
+    ][:_MAX_MARKS]
+
+
+def _marks_of(span: Span) -> list[tuple[str, str]]:
+    pairs = (
+        pair for each in (span.attributes(_MARK_KEYS), *(e.attributes for e in span.events())) for pair in each.items()
+    )
+    return [(key, str(value)) for key, value in pairs if key in _MARK_KEYS and _MARK.fullmatch(str(value))]
 
 
 async def read_slowest(searcher: Searcher, search: TraceQuery, draws: Sequence[Draw]) -> Stratum | None:
