@@ -12,7 +12,7 @@ from tests.support.traffic import MINUTE_US, Shop, ingest
 def test_estimates(stage):
     """With more traces than are read, the agent's words and the table both show that the figures are estimates."""
     with run_store("badger") as jaeger:
-        ingest(jaeger, Shop(4).requests(20_000, now_us() - 20 * MINUTE_US, 20 * MINUTE_US))
+        ingest(jaeger, Shop(4).requests(25_000, now_us() - 20 * MINUTE_US, 20 * MINUTE_US))
         gateway = stage.enter(gateway_with(OFFLINE_AGENT, jaeger={"url": jaeger.url}))
         page = stage.open(f"{gateway.url}/api/ai/console")
         page.get_by_role("textbox").first.fill("why is edge slow?")

@@ -54,7 +54,7 @@ async def find_latest(source: CachedSource, query: TraceQuery, count: int, order
     searcher, ranking = await Searcher.prepare(source, query), _Ranking(query, count, order)
     scope = await find_scope(searcher, query, _MAX_SERVICES)
     most = 2 * count + (_MAX_SCANNED_FOR_ERRORS if query.wants_failures else _MAX_SCANNED)
-    # The busiest services come first, and leave the others only the moments that they have not settled.
+    # The services where traces begin come first. The others then need only be read as far as the matches found.
     read = await ranking.walk_all(searcher, scope.searches, most)
     if scope.others and ranking.is_settled_by(read):
         read = min(read, await ranking.walk_all(searcher, scope.others, most))

@@ -45,7 +45,7 @@ _MAX_REREADING, _FREE_REREADS = 2, 200
 
 
 class Plan(NamedTuple):
-    # A group with a fifth of so many traces has its count within 5%, 99 times in 100.
+    # A group with a fifth of so many traces has a standard error of 2% in its count.
     traces: int = 12_000
     seconds: float = 3.2  # By when the sample by time should be read.
     requests: int = 460  # The call's others are left for retries and for what its result must look up.
