@@ -328,3 +328,14 @@ async def test_new_message(ask):
 
     (suspect,) = (await ask(history(request, 1500)))["suspects"]
     assert "disk full" in suspect["reason"]
+
+
+async def test_new_error_before_a_slowdown(ask):
+    """A later and larger change does not make a few new failures part of its baseline."""
+
+    def request(rng, second):
+        return order(
+            rng, wire=80 if second >= 1400 else 1, error=600 <= second < 1300 and second % 70 == 0 and "disk full"
+        )
+
+    assert "disk full" in " ".join(each["reason"] for each in (await ask(history(request, 1500)))["suspects"])

@@ -22,7 +22,7 @@ def reason(visits: Visits, split: int, suspect: Suspect, course: Course, distinc
         round(visits.weight_of(each)) for each in (change.bad, change.good, change.baseline_bad, change.baseline)
     )
     is_estimate = max(visits.weights) > 1
-    since = f"since {format_instant(visits.traces[change.split].start_us)}, " if change.split > split else ""
+    since = f"since {format_instant(visits.traces[change.split].start_us)}, " if change.split != split else ""
     sentences = [
         f"{_what(visits, change)}: {since}{'about ' * is_estimate}{bad} of {bad + good} requests are affected, "
         f"against {baseline_bad} of {baseline_bad + baseline} before.",

@@ -82,7 +82,7 @@ def _search(visits: Visits, tested: list[Candidate]) -> tuple[int, list[Suspect]
         return count // 2, []
     change = ranked[0].blames[0].change
     for onset in (onset_of(change), change.split):
-        if ranked := _at(visits, tested, {onset: 1}, onset):
+        if ranked := _at(visits, tested, {onset: 1}, 0):
             break
     return onset, ranked
 
