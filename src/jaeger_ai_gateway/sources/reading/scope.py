@@ -31,8 +31,7 @@ async def find_scope(searcher: Searcher, query: TraceQuery, requests: int) -> Sc
         return Scope([search])
     services = await searcher.source.services()
     are_too_many = len(services) > requests
-    may_ask_all = len(services) > 1 and not searcher.has_separate_indexes
-    if may_ask_all and (are_too_many or await searcher.is_quick_without_service()):
+    if len(services) > 1 and not searcher.has_separate_indexes and await searcher.is_quick_without_service():
         # Without its attributes, a search finds more than is wanted, but from all services.
         for each in (search, attrs.evolve(search, attributes={}))[: 1 + are_too_many]:
             if await _is_answered(searcher, each):
